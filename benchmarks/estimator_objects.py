@@ -18,8 +18,8 @@ from threadpoolctl import threadpool_limits
 
 from fsmeta import AutoSelector
 from fsmeta.data.tasks import CLASSIFICATION
-from fsmeta.meta.evaluation.grid_search_baseline import measure_cpu_time, run_grid_search
-from fsmeta.meta.evaluation.protocol import SEED, iter_outer_folds, prepare_dataset
+from fsmeta.validation.grid_search_baseline import measure_cpu_time, run_grid_search
+from fsmeta.validation.protocol import SEED, iter_outer_folds, prepare_dataset
 
 DATASET_COUNT, MAX_COLUMNS = 15, 100
 ESTIMATORS = [

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fsmeta.data.build import build_dataset
-from fsmeta.data.task_inference import infer_task
+from fsmeta.data.parsing.task_inference import infer_task
 from fsmeta.io.options import ReadOptions
 
 

@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 
 from fsmeta.data.sources import load
-from fsmeta.io.formats import read_file
 from fsmeta.io.options import ReadOptions
+from fsmeta.io.readers.formats import read_file
 from fsmeta.io.source_table import read_content
 
 

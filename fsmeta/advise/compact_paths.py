@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from fsmeta import selectors
-from fsmeta.data.group_screening import screen_group_columns
+from fsmeta.data.dependence.group_screening import screen_group_columns
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.estimator_adaptation import clone_estimator
 from fsmeta.evaluation.importances import compute_importances

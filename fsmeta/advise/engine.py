@@ -7,9 +7,8 @@ from time import monotonic
 
 import numpy as np
 
-from fsmeta.advise import caveats
 from fsmeta.advise.diagnostics import compute_diagnostics
-from fsmeta.advise.forecaster import Forecaster
+from fsmeta.advise.forecast.forecaster import Forecaster
 from fsmeta.advise.goals import GOAL_CLASSES, Goal, Problem, RelevantGoal, ScoreGoal
 from fsmeta.advise.leakage import find_selectable_columns, score_suspects
 from fsmeta.advise.measurement import Measurer, Subsets
@@ -19,9 +18,10 @@ from fsmeta.advise.recommendation import Recommendation
 from fsmeta.advise.reconciliation import is_within_tolerance, reconcile_verdict
 from fsmeta.advise.request import Request
 from fsmeta.advise.schema import Advice, Diagnostics, LossEstimate, MetricDescription, Option
+from fsmeta.advise.text import caveats
 from fsmeta.data.dataset import Dataset
+from fsmeta.data.dependence.group_screening import find_group_noise
 from fsmeta.data.feature_matrix import FeatureMatrix
-from fsmeta.data.group_screening import find_group_noise
 from fsmeta.data.row_data import RowData
 from fsmeta.evaluation.scoring import resolve_scorer
 from fsmeta.meta.features.extractor import MAX_SELECTION_ROWS, MIN_SUBSAMPLE_ROWS

@@ -12,11 +12,11 @@ from scipy.special import stdtrit
 
 from fsmeta.advise.compact import CompactResult, find_compact_subset
 from fsmeta.advise.compact_plan import MAX_FOLD_CELLS, CompactPlan, plan_search
-from fsmeta.advise.forecaster import Forecaster
+from fsmeta.advise.forecast.forecaster import Forecaster
+from fsmeta.advise.forecast.posterior import FOLD_COUNT
 from fsmeta.advise.intervals import INTERVAL_QUANTILE, round_score
 from fsmeta.advise.measurement import Subsets
 from fsmeta.advise.model_context import ModelContext
-from fsmeta.advise.posterior import FOLD_COUNT
 from fsmeta.advise.request import Request
 from fsmeta.advise.schema import Advice, ColumnRelevance, LossEstimate, Option
 from fsmeta.advise.stability import StabilityEstimator, describe_stability

@@ -18,9 +18,9 @@ from fsmeta.advise.schema import Advice, RecommendationData
 from fsmeta.data.build import to_series
 from fsmeta.data.encoding import Encoder
 from fsmeta.data.feature_matrix import as_pandas
-from fsmeta.data.features import parse_kept_dates
-from fsmeta.data.row_parsing import encode_groups, parse_times, parse_weights
-from fsmeta.data.target import parse_labels
+from fsmeta.data.parsing.features import parse_kept_dates
+from fsmeta.data.parsing.labels import parse_labels
+from fsmeta.data.parsing.row_values import encode_groups, parse_times, parse_weights
 from fsmeta.evaluation.subset_model import find_weight_parameter, is_given_raw_columns
 from fsmeta.exceptions import InputError, format_names
 from fsmeta.io.column_names import deduplicate_names

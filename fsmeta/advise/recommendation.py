@@ -5,9 +5,9 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from fsmeta.advise.formatting import format_html, format_text
 from fsmeta.advise.pipeline import build_pipeline
 from fsmeta.advise.schema import Advice, Measurement, RecommendationData
+from fsmeta.advise.text.formatting import format_html, format_text
 from fsmeta.exceptions import make_unknown_name_error
 
 # These are both documented attributes and keys of the `--json` output, so renaming a field raises AttributeError.

@@ -15,10 +15,10 @@ from threadpoolctl import ThreadpoolController
 
 from fsmeta.advise.budget import get_last_result_before
 from fsmeta.advise.engine import RecommendationEngine, TestSet
-from fsmeta.advise.formatting import list_warnings
 from fsmeta.advise.model_context import infer_model_task
 from fsmeta.advise.recommendation import Recommendation
 from fsmeta.advise.request import Request
+from fsmeta.advise.text.formatting import list_warnings
 from fsmeta.compiled import watch_compilation
 from fsmeta.data.build import build_dataset_from_arrays
 from fsmeta.data.dataset import Dataset

@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from fsmeta.exceptions import InputError
-from fsmeta.io.raw import make_missing_file_error
+from fsmeta.io.readers.raw import make_missing_file_error
 from fsmeta.metrics import get_metric
 from fsmeta.results.options import DatasetEntry, PreparationOptions, Section, SplitOptions, StorageOptions
 from fsmeta.selectors.sizes import DEFAULT_SIZES, resolve_size

@@ -9,7 +9,7 @@ from pathlib import Path
 from fsmeta.bench.config import Study
 from fsmeta.data import sources
 from fsmeta.exceptions import InputError, make_unknown_name_error
-from fsmeta.io.raw import STANDARD_INPUT, make_missing_file_error
+from fsmeta.io.readers.raw import STANDARD_INPUT, make_missing_file_error
 from fsmeta.results.options import DatasetEntry
 from fsmeta.results.preparation import DatasetConfig
 from fsmeta.versions import hash_json

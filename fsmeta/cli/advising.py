@@ -21,7 +21,7 @@ lazy from fsmeta.advise.recommendation import Recommendation
 lazy from fsmeta.advise.recommender import recommend_for_dataset
 lazy from fsmeta.data.dataset import Dataset
 lazy from fsmeta.data.test_set import load_test_set
-lazy from fsmeta.io.output import check_output
+lazy from fsmeta.io.writers.output import check_output
 lazy from fsmeta.report.advice import write_advice
 
 Source = Annotated[str, Argument(metavar="SOURCE", help="A file, - for standard input, sklearn:NAME or openml:ID.")]

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsmeta.data.column_roles import is_key_reason
 from fsmeta.data.dataset import Dataset
-from fsmeta.data.dependence import Dependence, infer_dependence, select_independent_rows
+from fsmeta.data.dependence.inference import Dependence, infer_dependence, select_independent_rows
 from fsmeta.data.feature_matrix import as_pandas, check_shape, to_data_frame
-from fsmeta.data.features import describe_infinite_values, parse_kept_dates, select_feature_columns
-from fsmeta.data.leakage import Leakage, detect_leakage
-from fsmeta.data.orientation import TRANSPOSITION_WARNING, has_samples_in_columns
+from fsmeta.data.leakage.detection import Leakage, detect_leakage
+from fsmeta.data.parsing.column_roles import is_key_reason
+from fsmeta.data.parsing.features import describe_infinite_values, parse_kept_dates, select_feature_columns
+from fsmeta.data.parsing.orientation import TRANSPOSITION_WARNING, has_samples_in_columns
+from fsmeta.data.parsing.row_values import encode_groups, parse_times, parse_weights
+from fsmeta.data.parsing.target_parsing import parse_target
 from fsmeta.data.row_data import RowData
-from fsmeta.data.row_parsing import encode_groups, parse_times, parse_weights
-from fsmeta.data.target_parsing import parse_target
 from fsmeta.exceptions import InputError
 from fsmeta.formatting import format_count
 from fsmeta.io.column_names import deduplicate_names, find_column, find_columns

@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fsmeta.compiled import jit, jit_inline, jit_inner
 from fsmeta.data.feature_matrix import FeatureMatrix, to_feature_matrix
+from fsmeta.data.parsing.task_inference import infer_task
 from fsmeta.data.row_data import RowData
 from fsmeta.data.target_encoding import EncodingTarget, LevelEffects
-from fsmeta.data.task_inference import infer_task
 from fsmeta.data.tasks import Task
 
 MAX_DUMMIES = 32  # A column with more levels is target-encoded. Without a target, its other levels are all zeros.

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 lazy from sklearn.utils import check_array
 
-from fsmeta.data.level_variants import match_levels, merge_level_variants
-from fsmeta.data.string_blocks import encode_string_block
+from fsmeta.data.parsing.level_variants import match_levels, merge_level_variants
+from fsmeta.data.parsing.string_blocks import encode_string_block
 from fsmeta.exceptions import InputError
-from fsmeta.io.cells import format_level
+from fsmeta.io.inference.cells import format_level
 from fsmeta.io.limits import check_size
 
 type Levels = Mapping[int, Sequence[str]]  # The categories of each nominal column, by column index.

@@ -10,6 +10,14 @@ class RowData(NamedTuple):
     groups: np.ndarray | None = None  # Integer codes; the rows of a group stay on one side of every split.
     times: np.ndarray | None = None  # Numbers that increase with time; splits test on later rows.
     sample_weight: np.ndarray | None = None
+    gap: float = 0.0  # The span of `times` before a split's first test row that its training rows omit.
 
     def take_rows(self, indices: np.ndarray) -> RowData:
-        return RowData(self.y[indices], *(None if values is None else values[indices] for values in self[1:]))
+        arrays = (self.groups, self.times, self.sample_weight)
+        groups, times, sample_weight = (None if values is None else values[indices] for values in arrays)
+        return RowData(self.y[indices], groups, times, sample_weight, self.gap)
+
+    @property
+    def has_metadata(self) -> bool:
+        """Whether the rows have groups, times or weights."""
+        return any(values is not None for values in (self.groups, self.times, self.sample_weight))

@@ -15,11 +15,11 @@ from fsmeta.data.build import build_dataset
 from fsmeta.data.dataset import Dataset
 from fsmeta.data.schemes import EXPANDERS, LOADERS
 from fsmeta.exceptions import FsmetaWarning, InputError, format_names, make_unknown_name_error
-from fsmeta.io.cells import format_level
-from fsmeta.io.compression import remove_compression_suffix
-from fsmeta.io.formats import Source, list_input_files, list_table_files, read_file
+from fsmeta.io.inference.cells import format_level
 from fsmeta.io.options import ReadOptions
-from fsmeta.io.raw import STANDARD_INPUT, make_missing_file_error
+from fsmeta.io.readers.compression import remove_compression_suffix
+from fsmeta.io.readers.formats import Source, list_input_files, list_table_files, read_file
+from fsmeta.io.readers.raw import STANDARD_INPUT, make_missing_file_error
 from fsmeta.io.source_table import SourcePart, SourceTable, read_content
 
 BUNDLED_DATASETS = ("breast_cancer", "diabetes", "digits", "iris", "wine")

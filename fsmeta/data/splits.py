@@ -17,13 +17,18 @@ class Split(NamedTuple):
 
 
 def make_splits(
-    strata: np.ndarray, fold_count: int, seed: int, groups: np.ndarray | None = None, times: np.ndarray | None = None
+    strata: np.ndarray,
+    fold_count: int,
+    seed: int,
+    groups: np.ndarray | None = None,
+    times: np.ndarray | None = None,
+    gap: float = 0.0,
 ) -> list[Split]:
     """Make up to `fold_count` splits, limited by the size of the largest stratum and by the number of groups."""
     if times is not None and groups is not None and is_panel(groups, times):
-        return _make_panel_splits(times, fold_count, groups)
+        return _make_panel_splits(times, fold_count, groups, gap)
     if times is not None:
-        return _make_forward_splits(times, fold_count, groups)
+        return _make_forward_splits(times, fold_count, groups, gap)
     fold_count = min(fold_count, int(np.bincount(strata).max()))
     group_count = len(strata) if groups is None else len(np.unique(groups))
     fold_count = min(fold_count, group_count)
@@ -58,12 +63,14 @@ def is_panel(groups: np.ndarray, times: np.ndarray) -> bool:
     return bool(np.isin(groups[is_early], groups[~is_early]).sum() > is_early.sum() / 2)
 
 
-def _make_panel_splits(times: np.ndarray, fold_count: int, groups: np.ndarray) -> list[Split]:
+def _make_panel_splits(times: np.ndarray, fold_count: int, groups: np.ndarray, gap: float) -> list[Split]:
     """Test on the later half of the rows of some groups, and train on the earlier half of the other groups."""
-    is_early = times < np.quantile(times, 0.5, method="higher")
+    start = np.quantile(times, 0.5, method="higher")
     folds = np.unique(groups, return_inverse=True)[1] % fold_count
     splits = [
-        Split(np.flatnonzero(is_early & (folds != fold)), np.flatnonzero(~is_early & (folds == fold)))
+        Split(
+            np.flatnonzero((times < start - gap) & (folds != fold)), np.flatnonzero((times >= start) & (folds == fold))
+        )
         for fold in range(fold_count)
     ]
     if not (splits := [split for split in splits if len(split.train) and len(split.test)]):
@@ -71,19 +78,19 @@ def _make_panel_splits(times: np.ndarray, fold_count: int, groups: np.ndarray) -
     return splits
 
 
-def _make_forward_splits(times: np.ndarray, fold_count: int, groups: np.ndarray | None) -> list[Split]:
+def _make_forward_splits(times: np.ndarray, fold_count: int, groups: np.ndarray | None, gap: float) -> list[Split]:
     """Test on consecutive periods of the later half, and train on all strictly earlier rows."""
     starts = np.unique(np.quantile(times, np.linspace(0.5, 1, fold_count + 1)[:-1], method="higher"))
     splits = []
     for start, end in zip(starts, [*starts[1:], np.inf], strict=True):
         test = (times >= start) & (times < end)
-        train = times < start
+        train = times < start - gap
         if groups is not None:
             train &= ~np.isin(groups, groups[test])
         if train.any():
             splits.append(Split(np.flatnonzero(train), np.flatnonzero(test)))
     if not splits:
-        raise InputError("No training rows precede the test rows: all times are equal, or every group spans them.")
+        raise InputError("No training rows precede the test rows: times are equal, or a group or the gap spans them.")
     return splits
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fsmeta.data.parsing.row_values import factorize_groups
 from fsmeta.data.row_data import RowData
-from fsmeta.data.row_parsing import factorize_groups
 from fsmeta.data.tasks import Task
 
 FOLD_COUNT = 5

@@ -56,7 +56,7 @@ class Task(ABC):
         return self
 
     def make_splits(self, rows: RowData, fold_count: int, seed: int) -> list[Split]:
-        return make_splits(self.compute_strata(rows.y), fold_count, seed, rows.groups, rows.times)
+        return make_splits(self.compute_strata(rows.y), fold_count, seed, rows.groups, rows.times, rows.gap)
 
     def subsample_indices(self, y: np.ndarray, max_rows: int, seed: int, min_per_class: int = 5) -> np.ndarray:
         return sample_stratified_indices(self.compute_strata(y), max_rows, seed, min_per_class)

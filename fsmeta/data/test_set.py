@@ -10,21 +10,21 @@ import numpy as np
 import pandas as pd
 
 from fsmeta.data.build import normalize_frame, to_series
-from fsmeta.data.copies import find_copies
 from fsmeta.data.dataset import Dataset
+from fsmeta.data.dependence.copies import find_copies
+from fsmeta.data.dependence.keys import encode_key
 from fsmeta.data.feature_matrix import FeatureMatrix, as_pandas, to_data_frame, to_feature_matrix
-from fsmeta.data.features import parse_kept_dates
-from fsmeta.data.keys import encode_key
-from fsmeta.data.level_variants import match_levels
+from fsmeta.data.parsing.features import parse_kept_dates
+from fsmeta.data.parsing.level_variants import match_levels
+from fsmeta.data.parsing.row_values import parse_weights
+from fsmeta.data.parsing.target_parsing import parse_numeric_target
 from fsmeta.data.row_data import RowData
-from fsmeta.data.row_parsing import parse_weights
-from fsmeta.data.target_parsing import parse_numeric_target
 from fsmeta.exceptions import FsmetaWarning, InputError, format_names
 from fsmeta.formatting import format_count
-from fsmeta.io.cells import format_level
 from fsmeta.io.column_names import find_column
-from fsmeta.io.formats import Source
+from fsmeta.io.inference.cells import format_level
 from fsmeta.io.options import ReadOptions
+from fsmeta.io.readers.formats import Source
 from fsmeta.io.source_table import read_source_table
 
 _MAX_COMPARED_CELLS = 20_000_000

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fsmeta.compiled import jit
-from fsmeta.data.dependence import infer_dependence
+from fsmeta.data.dependence.inference import infer_dependence
 from fsmeta.data.encoding import Encoding, find_high_cardinality_columns
 from fsmeta.data.feature_matrix import FeatureMatrix
 from fsmeta.data.row_data import RowData

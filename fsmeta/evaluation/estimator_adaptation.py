@@ -18,8 +18,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fsmeta.data.encoding import Encoder
 from fsmeta.data.feature_matrix import to_data_frame
+from fsmeta.data.parsing.row_values import factorize_groups
 from fsmeta.data.row_data import RowData
-from fsmeta.data.row_parsing import factorize_groups
 from fsmeta.data.splits import Split
 from fsmeta.data.tasks import CLASSIFICATION, REGRESSION, Task
 from fsmeta.evaluation.boosting_libraries import BoostingLibrary, find_library
@@ -27,7 +27,7 @@ from fsmeta.evaluation.column_settings import ColumnLayout, compute_column_setti
 from fsmeta.evaluation.native_input import NativeInput
 from fsmeta.evaluation.subset_model import make_weight_arguments
 from fsmeta.exceptions import InputError, format_names
-from fsmeta.io.cells import format_level
+from fsmeta.io.inference.cells import format_level
 
 _CLASS_WEIGHT_KEYS = ("class_weight", "class_weights")
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fsmeta.exceptions import InputError, format_names
-from fsmeta.io.cells import Cells, Content, format_level, get_column
 from fsmeta.io.column_names import is_key_name
+from fsmeta.io.inference.cells import Cells, Content, format_level, get_column
 
 _MAX_LISTED_NAMES = 50
 _LEADING_LABEL_COLUMNS = 20

@@ -6,9 +6,9 @@ from typing import Any
 
 from fsmeta.exceptions import InputError, format_names
 from fsmeta.io.column_names import find_columns, make_numbered_names
-from fsmeta.io.formats import Source
 from fsmeta.io.options import ReadOptions
-from fsmeta.io.raw import make_missing_file_error
+from fsmeta.io.readers.formats import Source
+from fsmeta.io.readers.raw import make_missing_file_error
 from fsmeta.io.source_table import SourceTable, read_source_table
 from fsmeta.storage import read_json, write_json
 from fsmeta.versions import __version__

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from fsmeta.exceptions import InputError
-from fsmeta.io.cells import Cells, ColumnDeclaration, Content, get_declarations
 from fsmeta.io.column_names import deduplicate_names, find_column, find_columns, is_key_name
-from fsmeta.io.formats import Source, list_input_files, read_file
+from fsmeta.io.inference.cells import Cells, ColumnDeclaration, Content, get_declarations
+from fsmeta.io.inference.column_types import ColumnTypeOverrides, TypedFrame, build_typed_frame
+from fsmeta.io.inference.notation import parse_numeric_tokens
 from fsmeta.io.label_join import join_labels
-from fsmeta.io.notation import parse_numeric_tokens
 from fsmeta.io.options import ReadOptions
+from fsmeta.io.readers.formats import Source, list_input_files, read_file
 from fsmeta.io.roles import ColumnRole, find_target
-from fsmeta.io.type_inference import ColumnTypeOverrides, TypedFrame, build_typed_frame
 
 
 class SourcePart(NamedTuple):

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from fsmeta.exceptions import InputError, format_names
-from fsmeta.io.cells import Cells, Content, format_level
-from fsmeta.io.layout import HEAD_ROWS
-from fsmeta.io.notation import NUMERIC_MISSING_TOKENS, classify_cells
-from fsmeta.io.numbers import sample_cell_kinds
+from fsmeta.io.inference.cells import Cells, Content, format_level
+from fsmeta.io.inference.notation import NUMERIC_MISSING_TOKENS, classify_cells
+from fsmeta.io.inference.numbers import sample_cell_kinds
+from fsmeta.io.readers.layout import HEAD_ROWS
 
 _SAMPLE_COLUMN = "sample"
 _SHAPE_MESSAGE = "--transpose needs a column of feature names, followed by a numeric column for each sample."

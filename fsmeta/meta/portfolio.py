@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsmeta.data.group_screening import screen_group_columns
+from fsmeta.data.dependence.group_screening import screen_group_columns
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.selectors.instances import get_shared_selector
 from fsmeta.selectors.sizes import AUTO, resolve_size_label

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from fsmeta.data.feature_matrix import FeatureMatrix, to_feature_matrix
-from fsmeta.io.cells import format_level
+from fsmeta.io.inference.cells import format_level
 
 
 def to_declared_features(X: Any) -> FeatureMatrix:

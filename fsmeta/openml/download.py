@@ -12,7 +12,7 @@ import pandas as pd
 
 from fsmeta.data.splits import Split
 from fsmeta.exceptions import InputError
-from fsmeta.io.arff import read_arff
+from fsmeta.io.readers.arff import read_arff
 from fsmeta.openml import cache, client, settings
 from fsmeta.openml.client import XmlElement
 from fsmeta.openml.errors import OpenMLApiError

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fsmeta.advise import formatting
 from fsmeta.advise.compact import OWN_IMPORTANCE
-from fsmeta.advise.headline import describe_best_model, describe_compact_loss, format_headline
 from fsmeta.advise.pipeline import count_selected_columns
 from fsmeta.advise.recommendation import Recommendation
 from fsmeta.advise.schema import Advice, Diagnostics
+from fsmeta.advise.text import formatting
+from fsmeta.advise.text.headline import describe_best_model, describe_compact_loss, format_headline
 from fsmeta.io.options import ReadOptions
 from fsmeta.metrics import get_metric
 from fsmeta.report import advice_figures
@@ -55,7 +55,7 @@ def generate_script(recommendation: Recommendation, advice: Advice, source: str,
     steps, preamble = [f"Encoder(task={task!a})", _format_call("models.make", model, model_settings)], []
     # A plain pipeline passes no groups or weights to its selector, and withholds no suspects from it.
     is_reproducible = not (recommendation.has_fixed_columns or recommendation.retained_suspects)
-    is_reproducible &= advice.selector != OWN_IMPORTANCE and all(values is None for values in dataset.rows[1:])
+    is_reproducible &= advice.selector != OWN_IMPORTANCE and not dataset.rows.has_metadata
     if advice.selector != "none" and is_reproducible:
         size = {} if advice.size == AUTO else {"k": count_selected_columns(recommendation, advice)}
         settings = {"task": task, "random_state": recommendation.seed} | advice.settings | size

@@ -7,9 +7,9 @@ import pandas as pd
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from fsmeta.data.feature_matrix import as_pandas, to_feature_matrix
+from fsmeta.data.parsing.row_values import factorize_groups, parse_weights
+from fsmeta.data.parsing.task_inference import infer_task
 from fsmeta.data.row_data import RowData
-from fsmeta.data.row_parsing import factorize_groups, parse_weights
-from fsmeta.data.task_inference import infer_task
 from fsmeta.data.tasks import CLASSIFICATION, REGRESSION, Task
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import InputError

@@ -17,10 +17,10 @@ from joblib import Parallel, delayed
 import fsmeta
 from fsmeta.data.splits import Split
 from fsmeta.evaluation.fold import Fold
-from fsmeta.meta.evaluation.protocol import SEED, compute_gain
 from fsmeta.metrics.bootstrap import draw_family_weights
 from fsmeta.results.preparation import DatasetConfig
 from fsmeta.results.reader import Results
+from fsmeta.validation.protocol import SEED, compute_gain
 
 DIRECTORY = Path(__file__).parent
 GAINS_PATH = DIRECTORY / "row-decay.csv"

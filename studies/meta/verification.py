@@ -23,18 +23,18 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from fsmeta.advise.forecaster import Forecaster
+from fsmeta.advise.forecast.forecaster import Forecaster
+from fsmeta.advise.forecast.posterior import FOLD_COUNT, PosteriorWeights, compute_posterior
 from fsmeta.advise.model_context import resolve_models
-from fsmeta.advise.posterior import FOLD_COUNT, PosteriorWeights, compute_posterior
 from fsmeta.data.tasks import CLASSIFICATION
 from fsmeta.evaluation.scoring import resolve_scorer
 from fsmeta.meta.dataset import MetaDataset
 from fsmeta.meta.decision import is_worth_dropping
-from fsmeta.meta.evaluation.protocol import SEED, iter_outer_folds, prepare_dataset
-from fsmeta.meta.evaluation.validation import Validation
 from fsmeta.meta.predictor import build_probability_terms
 from fsmeta.meta.training import partition_families
 from fsmeta.storage import write_atomically
+from fsmeta.validation.holdout import Validation
+from fsmeta.validation.protocol import SEED, iter_outer_folds, prepare_dataset
 
 DIRECTORY = Path(__file__).parent
 RECORDS_PATH = DIRECTORY / "verification.parquet"

@@ -12,10 +12,10 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, TimeSeriesSplit, cross_val_score
 
 from fsmeta import AutoSelector, InputError, recommend
-from fsmeta.advise.headline import format_headline
 from fsmeta.advise.intervals import choose_best_model
 from fsmeta.advise.reconciliation import reconcile_verdict
 from fsmeta.advise.schema import Measurement
+from fsmeta.advise.text.headline import format_headline
 
 pytestmark = pytest.mark.filterwarnings("ignore::fsmeta.FsmetaWarning")
 

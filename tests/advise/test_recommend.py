@@ -17,8 +17,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fsmeta
 from fsmeta import AutoSelector, InputError
-from fsmeta.advise import caveats
 from fsmeta.advise.budget import get_last_result_before
+from fsmeta.advise.text import caveats
 
 DEFAULT_MODELS = {"naive-bayes", "knn", "tree", "logistic", "svm", "mlp", "forest", "lightgbm"}
 
@@ -135,7 +135,7 @@ def test_non_default_metric_is_verified(planted):
 
 
 def test_budget_extends_verification_and_expired_budget_warns(planted, monkeypatch):
-    monkeypatch.setattr("fsmeta.advise.forecaster.MAX_REPEATS", 2)
+    monkeypatch.setattr("fsmeta.advise.forecast.forecaster.MAX_REPEATS", 2)
     advice = recommend(*planted, "naive-bayes", budget="10m").primary_advice
     assert advice.checked_fits >= 40
     assert {"c7", "c31"} <= set(advice.columns)

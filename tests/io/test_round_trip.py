@@ -17,9 +17,9 @@ from python_calamine import CalamineWorkbook
 
 from fsmeta.formatting import escape_formula
 from fsmeta.io.options import ReadOptions
-from fsmeta.io.output import write_columns
 from fsmeta.io.source_table import read_source_table
-from fsmeta.io.workbook_writer import write_sheet
+from fsmeta.io.writers.output import write_columns
+from fsmeta.io.writers.workbook import write_sheet
 from fsmeta.storage import write_atomically
 
 ROW_COUNT = 6
@@ -130,7 +130,7 @@ def test_times_that_a_worksheet_cannot_hold_are_written_as_text(tmp_path):
 FULL_DISK_SCRIPT = """
 import resource, sys
 from fsmeta.io.options import ReadOptions
-from fsmeta.io.output import write_columns
+from fsmeta.io.writers.output import write_columns
 from fsmeta.io.source_table import read_source_table
 table = read_source_table("in.csv", ["x"], ReadOptions(), [])
 for name, limit in (("out.csv", 99), ("out.csv.gz", 99), ("out.parquet", 99), ("out.xlsx", 99), ("out.xlsx", 20_000)):

@@ -14,10 +14,6 @@ from fsmeta.data.tasks import CLASSIFICATION
 from fsmeta.meta.build import build_meta_dataset
 from fsmeta.meta.dataset import GAIN_STEP, MetaDataset, combine_meta_datasets, get_shipped_directory
 from fsmeta.meta.decision import make_decision
-from fsmeta.meta.evaluation.estimates import IntervalEstimate, OutcomeEstimator
-from fsmeta.meta.evaluation.grid_search_baseline import run_grid_search
-from fsmeta.meta.evaluation.scorecard import POINTS, ScorecardCell, format_scorecard
-from fsmeta.meta.evaluation.validation import Validation
 from fsmeta.meta.features.extractor import MetaFeatureExtractor
 from fsmeta.meta.features.post2016 import compute_post2016_features
 from fsmeta.meta.landmarkers import list_landmarker_names
@@ -26,6 +22,10 @@ from fsmeta.meta.portfolio import Portfolio
 from fsmeta.meta.training import fit_calibrated_predictor, fit_predictor, train_meta_model
 from fsmeta.models import make
 from fsmeta.selectors.base import make_training_set
+from fsmeta.validation.estimates import IntervalEstimate, OutcomeEstimator
+from fsmeta.validation.grid_search_baseline import run_grid_search
+from fsmeta.validation.holdout import Validation
+from fsmeta.validation.scorecard import POINTS, ScorecardCell, format_scorecard
 
 MODELS = ["naive-bayes", "knn", "tree", "logistic", "lightgbm"]
 

@@ -13,7 +13,6 @@ from fsmeta.data.tasks import REGRESSION
 from fsmeta.meta.build import build_meta_dataset
 from fsmeta.meta.dataset import GAIN_STEP, MetaDataset, get_shipped_directory
 from fsmeta.meta.decision import make_decision
-from fsmeta.meta.evaluation.grid_search_baseline import run_grid_search
 from fsmeta.meta.features.extractor import MetaFeatureExtractor
 from fsmeta.meta.landmarkers import list_landmarker_names
 from fsmeta.meta.model import load_model
@@ -22,6 +21,7 @@ from fsmeta.meta.scores import MIN_SCORE
 from fsmeta.meta.training import train_meta_model
 from fsmeta.models import make
 from fsmeta.selectors.base import make_training_set
+from fsmeta.validation.grid_search_baseline import run_grid_search
 
 FORMAT_1, FORMAT_2 = Path(__file__).parents[1] / "advise" / "format1", Path(__file__).with_name("format2")
 

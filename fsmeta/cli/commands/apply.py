@@ -9,8 +9,8 @@ from fsmeta.cli import reading
 from fsmeta.cli.shared import add_options
 from fsmeta.formatting import sanitize_text
 from fsmeta.io.options import ReadOptions
-lazy from fsmeta.io.output import check_output, write_columns
 lazy from fsmeta.io.selection import load_selection
+lazy from fsmeta.io.writers.output import check_output, write_columns
 
 app = Typer()
 

@@ -3,8 +3,8 @@
 import typer
 
 from fsmeta.exceptions import InputError
-lazy from fsmeta.advise.precompilation import compile_kernels
 lazy from fsmeta.compiled import get_cache_directory
+lazy from fsmeta.meta.precompilation import compile_kernels
 
 app = typer.Typer()
 

@@ -11,19 +11,19 @@ from typer import Argument, Option
 from fsmeta.cli import server
 from fsmeta.cli.shared import add_options
 from fsmeta.exceptions import InputError
-lazy from fsmeta.advise.live_evaluation import LiveOptions, evaluate_live
 lazy from fsmeta.data.tasks import CLASSIFICATION, get_task
 lazy from fsmeta.meta.build import build_meta_dataset
 lazy from fsmeta.meta.dataset import MetaDataset, combine_meta_datasets, get_shipped_directory
-lazy from fsmeta.meta.evaluation.scorecard import (
+lazy from fsmeta.meta.training import train_meta_model
+lazy from fsmeta.storage import write_atomically
+lazy from fsmeta.validation.holdout import Validation
+lazy from fsmeta.validation.live import LiveOptions, evaluate_live
+lazy from fsmeta.validation.scorecard import (
     build_ablation_table,
     build_scorecard,
     format_scorecard,
     serialize_scorecard,
 )
-lazy from fsmeta.meta.evaluation.validation import Validation
-lazy from fsmeta.meta.training import train_meta_model
-lazy from fsmeta.storage import write_atomically
 
 app = typer.Typer()
 meta = typer.Typer(help="Build a meta-dataset from benchmarks, train a meta-model on it, and evaluate it.")

@@ -11,13 +11,13 @@ from fsmeta.cli.shared import add_options
 from fsmeta.exceptions import InputError, format_names
 from fsmeta.io.options import ReadOptions
 lazy from fsmeta.advise.choice import ColumnChoice, choose_columns
-lazy from fsmeta.advise.formatting import describe_dataset, format_leakage_warning, format_table, wrap_paragraphs
-lazy from fsmeta.advise.headline import format_headline
 lazy from fsmeta.advise.model_context import infer_model_task
+lazy from fsmeta.advise.text.formatting import describe_dataset, format_leakage_warning, format_table, wrap_paragraphs
+lazy from fsmeta.advise.text.headline import format_headline
 lazy from fsmeta.data.dataset import Dataset
 lazy from fsmeta.data.sources import load_with_source_table
-lazy from fsmeta.io.output import OUTPUT_SUFFIXES, write_columns
 lazy from fsmeta.io.selection import Selection, extract_reading_options
+lazy from fsmeta.io.writers.output import OUTPUT_SUFFIXES, write_columns
 
 app = Typer()
 

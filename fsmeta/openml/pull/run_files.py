@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fsmeta.data.dataset import Dataset
-from fsmeta.io.arff import read_arff
+from fsmeta.io.readers.arff import read_arff
 from fsmeta.metrics.predictions import Predictions
 from fsmeta.openml import attachment, client
 from fsmeta.openml.client import XmlElement

@@ -1,0 +1,1 @@
+"""Inference of the dependence between rows that splits must respect."""

@@ -1,0 +1,1 @@
+"""Detection of columns that may leak the target."""

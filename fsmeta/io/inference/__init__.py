@@ -1,0 +1,1 @@
+"""Inference of column types from untyped cells."""

@@ -1,0 +1,141 @@
+"""The registry of input formats. To support a new one, write its reader and add an entry to `FORMATS`."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from fsmeta.exceptions import InputError, format_names, make_unknown_name_error
+from fsmeta.io.inference.cells import Content
+from fsmeta.io.label_join import list_label_keys
+from fsmeta.io.options import ReadOptions
+from fsmeta.io.readers.arff import is_arff, read_arff_table
+from fsmeta.io.readers.compression import ZIP_SUFFIX, decompress_data, remove_compression_suffix
+from fsmeta.io.readers.decoding import decode_to_utf8
+from fsmeta.io.readers.delimited import read_delimited
+from fsmeta.io.readers.excel import is_workbook, list_sheet_names, read_workbook
+from fsmeta.io.readers.feather import is_feather, read_feather
+from fsmeta.io.readers.json_records import is_json, read_json
+from fsmeta.io.readers.parquet import is_parquet, read_parquet
+from fsmeta.io.readers.raw import STANDARD_INPUT, make_missing_file_error, read_bytes
+from fsmeta.io.readers.statistical import is_sas, is_spss, is_stata, read_sas, read_spss, read_stata
+from fsmeta.io.readers.svmlight import is_svmlight, read_svmlight
+from fsmeta.io.readers.unsupported import check_unsupported_signatures
+from fsmeta.io.transposition import transpose_content
+
+type Source = str | os.PathLike[str]
+
+
+class FileFormat(NamedTuple):
+    name: str
+    suffixes: tuple[str, ...]  # Select files in a directory. They never determine how a file is parsed.
+    matches: Callable[[bytes], bool]  # Tests the magic bytes: standard input has no suffix, and exports misuse them.
+    read: Callable[[bytes, ReadOptions, list[str]], Content]  # Appends its notes for the user to the list.
+    is_text: bool = False  # If True, `matches` and `read` receive the content transcoded to UTF-8.
+
+
+# Binary formats are tested before text formats, and the first match wins.
+FORMATS = (
+    FileFormat("workbook", (".ods", ".xls", ".xlsb", ".xlsm", ".xlsx"), is_workbook, read_workbook),
+    FileFormat("Parquet", (".parquet", ".pq"), is_parquet, lambda data, *_: read_parquet(data)),
+    FileFormat("Feather", (".arrow", ".feather"), is_feather, lambda data, *_: read_feather(data)),
+    FileFormat("Stata", (".dta",), is_stata, lambda data, _, notes: read_stata(data, notes)),
+    FileFormat("SPSS", (".por", ".sav", ".zsav"), is_spss, lambda data, _, notes: read_spss(data, notes)),
+    FileFormat("SAS", (".sas7bdat", ".xpt"), is_sas, lambda data, _, notes: read_sas(data, notes)),
+    FileFormat("JSON", (".json", ".jsonl", ".ndjson"), is_json, lambda data, _, notes: read_json(data, notes), True),
+    FileFormat("svmlight", (".libsvm", ".svm", ".svmlight"), is_svmlight, lambda data, *_: read_svmlight(data), True),
+    FileFormat("ARFF", (".arff",), is_arff, lambda data, *_: read_arff_table(data), is_text=True),
+    FileFormat("CSV", (".csv", ".tab", ".tsv"), lambda _: True, read_delimited, is_text=True),
+)
+
+
+def list_table_files(source: Source) -> list[str]:
+    """List the files of a supported format in the directory `source`, or else `source` itself."""
+    directory = Path(source).expanduser()
+    if not directory.is_dir():
+        return [os.fspath(source)]
+    paths = [path for path in sorted(directory.iterdir()) if path.is_file()]
+    # Beside other tables, a .json or .zip file is more likely their metadata or a backup.
+    files = [str(path) for path in paths if _is_table_name(path.name)]
+    files = files or [str(path) for path in paths if path.suffix.lower() in (".json", ZIP_SUFFIX)]
+    if not files:
+        suffixes = format_names(_list_suffixes(), 30)
+        raise InputError(f"The directory {source} holds no table: no file name ends in {suffixes}.")
+    return files
+
+
+def _list_suffixes() -> tuple[str, ...]:
+    return tuple(sorted(suffix for file_format in FORMATS for suffix in file_format.suffixes))
+
+
+def _is_table_name(name: str) -> bool:
+    # Excel keeps a ~$ lock file beside an open workbook.
+    stem = remove_compression_suffix(name.lower())
+    return stem.endswith(_list_suffixes()) and not name.lower().endswith(".json") and name[0] not in ".~"
+
+
+def list_input_files(source: Source, options: ReadOptions) -> list[str]:
+    """List the files that reading `source` may open."""
+    return [*list_table_files(source), *filter(None, [options.labels])]
+
+
+def read_file(source: str, options: ReadOptions, notes: list[str]) -> tuple[Content, Content | None]:
+    """Return the table in `source`, and the table in `options.labels` if that is set."""
+    with _add_source_to_errors(source):
+        data = decompress_data(read_bytes(source), _is_table_name, notes)
+        content = _parse_content(data, options, notes)
+    labels = _read_labels(data, options, notes)
+    if options.transpose:
+        with _add_source_to_errors(source):
+            content = transpose_content(content, [] if labels is None else list_label_keys(labels), notes)
+    return content, labels
+
+
+def _read_labels(data: bytes, options: ReadOptions, notes: list[str]) -> Content | None:
+    """Read `options.labels`, which names a file or a sheet of the workbook `data`."""
+    if options.labels is None:
+        return None
+    sheets = list_sheet_names(data) if is_workbook(data) else []
+    sheet = options.labels if options.labels in sheets else None
+    if sheets and not sheet and not Path(options.labels).expanduser().exists():
+        raise make_unknown_name_error("file or sheet", options.labels, sheets)
+    label_notes: list[str] = []
+    with _add_source_to_errors(f"the sheet {sheet!r}" if sheet else options.labels):
+        data = data if sheet else decompress_data(read_bytes(options.labels), _is_table_name, label_notes)
+        labels = _parse_content(data, ReadOptions(sheet=sheet, missing=options.missing), label_notes)
+    notes += [f"Labels: {note}" for note in label_notes]
+    return labels
+
+
+@contextmanager
+def _add_source_to_errors(source: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise make_missing_file_error(source) from None
+    except (InputError, OSError) as error:
+        name = "standard input" if source == STANDARD_INPUT else source
+        raise InputError(f"Cannot read {name}. {getattr(error, 'strerror', None) or error}") from error
+
+
+def _parse_content(data: bytes, options: ReadOptions, notes: list[str]) -> Content:
+    if options.sheet is not None and not is_workbook(data):
+        raise InputError("--sheet applies only to workbooks, and the file is not a workbook.")
+    file_format = next((entry for entry in FORMATS if not entry.is_text and entry.matches(data)), None)
+    if file_format is None:
+        check_unsupported_signatures(data)
+        data, encoding = decode_to_utf8(data, options.encoding)
+        if not data or data.isspace():
+            raise InputError("The file is empty.")
+        if encoding == "cp1252" and options.encoding is None:
+            notes.append("The text was decoded as Windows-1252; if names look wrong, specify its --encoding.")
+        options = replace(options, encoding=encoding)
+        file_format = next(entry for entry in FORMATS if entry.is_text and entry.matches(data))
+    content = file_format.read(data, options, notes)
+    if isinstance(content, pa.Table) and not (content.num_rows and content.num_columns):
+        raise InputError(f"The {file_format.name} file has no rows or no columns.")
+    return content

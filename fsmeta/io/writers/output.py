@@ -1,0 +1,77 @@
+"""Export of a subset of a source's columns, with all rows and the original values."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from fsmeta.exceptions import InputError, format_names
+from fsmeta.io.column_names import find_column
+from fsmeta.io.options import ReadOptions
+from fsmeta.io.readers.formats import Source, list_input_files
+from fsmeta.io.readers.raw import STANDARD_INPUT
+from fsmeta.io.source_table import SourceTable
+from fsmeta.io.writers.tables import SourceColumn, write_parquet, write_text, write_workbook
+from fsmeta.storage import remove_abandoned_files, write_atomically
+
+OUTPUT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
+
+
+def check_output(
+    path: Source, source: Source, options: ReadOptions | None = None, suffixes: Sequence[str] = OUTPUT_SUFFIXES
+) -> None:
+    """Raise before any work is done if `path` is not writable or is one of the input files."""
+    _validate_path(Path(path).expanduser(), list_input_files(source, options or ReadOptions()), suffixes)
+
+
+def write_columns(table: SourceTable, names: Iterable[str], path: Source, in_given_order: bool = False) -> list[str]:
+    """Write the columns `names` and `table.sample_column` in source or given order, and return the written names."""
+    path = Path(path).expanduser()
+    suffix = _validate_path(path, table.inputs, OUTPUT_SUFFIXES)
+    all_names = table.frame.columns.tolist()
+    requested = {
+        name if name in table.frame else find_column(name, all_names): index for index, name in enumerate(names)
+    }
+    columns = []
+    for part in table.parts:
+        headers = part.content.column_names
+        columns += [
+            SourceColumn(name, headers[index], part, index, table.frame[name], name in table.unit_columns)
+            for name, index in part.column_indices.items()
+            if name in requested or name == table.sample_column
+        ]
+    if in_given_order:
+        columns.sort(key=lambda column: requested.get(column.name, -1))
+    remove_abandoned_files(path.resolve())
+    try:
+        with write_atomically(path.resolve()) as temporary_path:
+            if suffix == ".parquet":
+                write_parquet(columns, temporary_path)
+            elif suffix == ".xlsx":
+                write_workbook(columns, temporary_path)
+            else:
+                write_text(columns, temporary_path, suffix, table.inputs)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise OSError(f"Cannot write {path}: {reason}.") from error
+    return [column.name for column in columns]
+
+
+def _validate_path(path: Path, inputs: Sequence[str], suffixes: Sequence[str]) -> str:
+    """Validate an output path, and return the one of `suffixes` that it ends in."""
+    for source in inputs:
+        with suppress(OSError):  # A nonexistent path or a sheet name cannot be overwritten.
+            stat = os.fstat(sys.stdin.fileno()) if source == STANDARD_INPUT else Path(source).expanduser().stat()
+            if os.path.samestat(stat, path.stat()):
+                raise InputError(f"{path} is an input, and inputs are never overwritten. Choose another name.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"Cannot write {path}: it is a directory or a device, not a file.")
+    if not (suffix := next(filter(path.name.lower().endswith, suffixes), "")):
+        raise InputError(f"Cannot infer the output format of {path}. Use one of the suffixes {format_names(suffixes)}.")
+    directory = next(parent for parent in path.resolve().parents if parent.exists())
+    if not directory.is_dir():
+        raise InputError(f"Cannot write {path}: {directory} is not a directory.")
+    if not os.access(directory, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise InputError(f"Cannot write {path}: permission denied.")
+    return suffix
