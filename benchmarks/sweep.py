@@ -19,6 +19,7 @@ from pathlib import Path
 
 import pandas as pd
 import shapes
+from fsmeta.meta.evaluation import grid_search_baseline
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.impute import SimpleImputer
@@ -29,7 +30,6 @@ from threadpoolctl import threadpool_limits
 import fsmeta
 from fsmeta.data import read_frame
 from fsmeta.data.encoding import Encoder
-from fsmeta.meta.evaluation import grid_search_baseline
 from fsmeta.selectors.base import make_training_set
 
 COMMANDS = [

@@ -21,6 +21,7 @@ from fsmeta.execution.worker import Limits
 from fsmeta.failure import Failure
 from fsmeta.metrics.predictions import Predictions
 from fsmeta.registry import PluginSourceBundle
+from fsmeta.results.schema import serialize_targets
 
 Row = dict[str, Any]
 
@@ -89,7 +90,5 @@ def _serialize_predictions(predictions: Predictions, task: FoldTask, present_cla
         "test_rows": task.dataset.source_rows[test].astype(np.int64),
         "confidences": confidences.ravel(),
     }
-    if task.dataset.task.is_regression:
-        return row | {"actual_values": task.dataset.y[test], "predicted_values": predictions.labels}
-    predicted = present_classes[predictions.labels]
-    return row | {"actual": task.dataset.y[test].astype(np.int32), "predicted": predicted.astype(np.int32)}
+    predicted = task.dataset.task.decode_target(predictions.labels, present_classes)
+    return row | serialize_targets(task.dataset.task.name, task.dataset.y[test], predicted)

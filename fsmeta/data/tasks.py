@@ -1,11 +1,13 @@
 """Task types: everything that depends on what kind of target is predicted."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+lazy from scipy import stats
+lazy from sklearn import dummy, ensemble, feature_selection, linear_model, utils
 
 from fsmeta.data.row_data import RowData
 from fsmeta.data.splits import Split, make_splits, sample_stratified_indices
@@ -21,6 +23,10 @@ _POSITIVE_LABELS = {"1", "+1", "true", "yes", "positive", "pos"}
 class Task(ABC):
     name: ClassVar[str]
     default_metric: ClassVar[str]
+    chance_score: ClassVar[float]  # The `default_metric` of a constant prediction. A perfect one scores 1.
+    estimator_type: ClassVar[str]  # As in scikit-learn's tags.
+    estimator_scoring: ClassVar[str]  # The scikit-learn scorer that equals an estimator's `score` method.
+    has_classes: ClassVar[bool] = False  # Whether `y` holds class codes.
     is_regression: ClassVar[bool] = False
 
     @abstractmethod
@@ -32,8 +38,44 @@ class Task(ABC):
         """Return the integer code of each row's stratum for splitting and subsampling."""
 
     @abstractmethod
+    def make_target_matrix(self, y: np.ndarray, class_count: int, *, is_minimal: bool = False) -> np.ndarray:
+        """Return `y` as floats of shape (outputs, rows). With `is_minimal`, two classes take one output."""
+
+    @abstractmethod
+    def rank_target(self, y: np.ndarray) -> np.ndarray:
+        """Replace an ordered target by its ranks, which bounds the effect of extreme values. Class codes stay."""
+
+    @abstractmethod
+    def compute_dissimilarities(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Compare two targets element by element. The result is 0 where they are equal."""
+
+    @abstractmethod
+    def make_constant_estimator(self) -> Any:
+        """Return a scikit-learn estimator that ignores X."""
+
+    @abstractmethod
+    def make_linear_model(self) -> Any:
+        """Return a scikit-learn linear model with an L2 penalty and `coef_`."""
+
+    @abstractmethod
+    def make_random_forest(self, tree_count: int, seed: int) -> Any:
+        """Return a scikit-learn forest with Breiman's number of candidate columns for a split."""
+
+    @abstractmethod
+    def get_f_test(self) -> Callable[..., tuple[np.ndarray, np.ndarray]]:
+        """Return scikit-learn's univariate `score_func`."""
+
+    @abstractmethod
+    def set_estimator_tags(self, tags: Any) -> None:
+        """Declare this task in a scikit-learn estimator's `tags`."""
+
+    @abstractmethod
     def predict_baseline(self, rows: RowData, row_count: int, class_count: int) -> Predictions:
         """Predict `row_count` rows from the target of the training `rows` alone."""
+
+    @abstractmethod
+    def predict_perfectly(self, y: np.ndarray, class_count: int) -> Predictions:
+        """Return the predictions that equal `y`."""
 
     @abstractmethod
     def predict_rows(self, estimator: Any, X: Any, classes: np.ndarray, class_count: int) -> Predictions:
@@ -51,6 +93,14 @@ class Task(ABC):
     ) -> float:
         """Compute `default_metric` alone."""
 
+    def decode_target(self, y: np.ndarray, classes: Sequence[Any] | np.ndarray) -> np.ndarray:
+        """Invert `encode_target`. An array of `classes` keeps its dtype."""
+        return y
+
+    def get_class_strata(self, y: np.ndarray) -> np.ndarray:
+        """Return the class codes, or a single stratum if there are no classes."""
+        return np.zeros(len(y), np.int64)
+
     def bind_classes(self, classes: Sequence[str], y: np.ndarray) -> Task:
         """Return this task with any settings that depend on a dataset's class labels."""
         return self
@@ -66,6 +116,10 @@ class Task(ABC):
 class ClassificationTask(Task):
     name = "classification"
     default_metric = "auc"
+    chance_score = 0.5
+    estimator_type = "classifier"
+    estimator_scoring = "accuracy"
+    has_classes = True
 
     positive_class: int = 1  # For metrics such as average precision, if there are two classes.
 
@@ -74,6 +128,40 @@ class ClassificationTask(Task):
 
     def compute_strata(self, y: np.ndarray) -> np.ndarray:
         return y
+
+    def decode_target(self, y: np.ndarray, classes: Sequence[Any] | np.ndarray) -> np.ndarray:
+        labels = classes if isinstance(classes, np.ndarray) else np.array(classes, dtype=object)
+        return labels[np.asarray(y, dtype=np.intp)]
+
+    def get_class_strata(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def make_target_matrix(self, y: np.ndarray, class_count: int, *, is_minimal: bool = False) -> np.ndarray:
+        return (y == np.arange(int(is_minimal and class_count == 2), class_count)[:, None]).astype(np.float64)
+
+    def rank_target(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def compute_dissimilarities(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return (first != second).astype(np.float64)
+
+    def make_constant_estimator(self) -> Any:
+        return dummy.DummyClassifier()
+
+    def make_linear_model(self) -> Any:
+        return linear_model.LogisticRegression()
+
+    def make_random_forest(self, tree_count: int, seed: int) -> Any:
+        return ensemble.RandomForestClassifier(tree_count, random_state=seed)
+
+    def get_f_test(self) -> Callable[..., tuple[np.ndarray, np.ndarray]]:
+        return feature_selection.f_classif
+
+    def set_estimator_tags(self, tags: Any) -> None:
+        tags.estimator_type, tags.classifier_tags = self.estimator_type, utils.ClassifierTags()
+
+    def predict_perfectly(self, y: np.ndarray, class_count: int) -> Predictions:
+        return Predictions(y, np.eye(class_count)[y], are_probabilities=True)
 
     def predict_baseline(self, rows: RowData, row_count: int, class_count: int) -> Predictions:
         counts = np.bincount(rows.y, rows.sample_weight, class_count)
@@ -115,6 +203,9 @@ class ClassificationTask(Task):
 class RegressionTask(Task):
     name = "regression"
     default_metric = "r2"
+    chance_score = 0.0
+    estimator_type = "regressor"
+    estimator_scoring = "r2"
     is_regression = True
 
     def encode_target(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -124,6 +215,33 @@ class RegressionTask(Task):
         """Bin `y` at its quantiles, with ten or more rows in a bin."""
         stratum_count = np.clip(len(y) // 10, 1, MAX_REGRESSION_STRATA)
         return np.argsort(np.argsort(y, kind="stable")) * stratum_count // len(y)
+
+    def make_target_matrix(self, y: np.ndarray, class_count: int, *, is_minimal: bool = False) -> np.ndarray:
+        return np.asarray(y, dtype=np.float64)[None]
+
+    def rank_target(self, y: np.ndarray) -> np.ndarray:
+        return stats.rankdata(y)
+
+    def compute_dissimilarities(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return (first - second) ** 2
+
+    def make_constant_estimator(self) -> Any:
+        return dummy.DummyRegressor()
+
+    def make_linear_model(self) -> Any:
+        return linear_model.Ridge()
+
+    def make_random_forest(self, tree_count: int, seed: int) -> Any:
+        return ensemble.RandomForestRegressor(tree_count, max_features=1 / 3, random_state=seed)
+
+    def get_f_test(self) -> Callable[..., tuple[np.ndarray, np.ndarray]]:
+        return feature_selection.f_regression
+
+    def set_estimator_tags(self, tags: Any) -> None:
+        tags.estimator_type, tags.regressor_tags = self.estimator_type, utils.RegressorTags()
+
+    def predict_perfectly(self, y: np.ndarray, class_count: int) -> Predictions:
+        return Predictions.from_values(y)
 
     def predict_baseline(self, rows: RowData, row_count: int, class_count: int) -> Predictions:
         return Predictions.from_values(np.full(row_count, np.average(rows.y, weights=rows.sample_weight)))

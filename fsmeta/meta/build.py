@@ -139,8 +139,8 @@ def _extract_folds(job: _ExtractionJob) -> None:
                 extractor = MetaFeatureExtractor(training_set, job.portfolios, results.seed)
                 meta_features = extractor.run_landmarkers().build_meta_features()
                 measures = {name: values[0] for name, values in meta_features.measures.items()}
-                is_regression = full_set.task.is_regression
-                row = {} if is_regression else derive_post2016_features(extractor.landmark_set, measures, results.seed)
+                has_classes = full_set.task.has_classes
+                row = derive_post2016_features(extractor.landmark_set, measures, results.seed) if has_classes else {}
             extracted.append(
                 MetaDataset(pd.DataFrame([{"repeat": repeat, "fold": fold, **row}]), meta_features, {}, {})
             )

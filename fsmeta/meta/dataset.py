@@ -22,6 +22,7 @@ FORMAT = 2  # Format 1 is for classification, and has neither `task` nor the col
 MANIFEST, FOLDS_FILE, CANDIDATES_FILE = "meta-dataset.json", "folds.parquet", "candidates.parquet"
 GAIN_STEP = 2e-4  # Gains are stored as integer multiples of this.
 _STEPS = {"mark.count": 1.0, "mark.subset": 1.0, "mark.overlap": 0.01}  # Of the columns that are not gains.
+_STUDY_NAMES = {"classification": "meta", "regression": "meta-regression"}
 
 type ModelSpecs = dict[str, dict[str, Any]]  # By label: the registry name and the settings.
 
@@ -124,7 +125,7 @@ def combine_meta_datasets(datasets: Sequence[MetaDataset]) -> MetaDataset:
 
 def get_shipped_directory(task: Task = CLASSIFICATION) -> Path:
     """Locate the shipped meta-dataset of `task`: inside an installed package, or under studies/ in a checkout."""
-    installed, study = SHIPPED_DIRECTORIES[task.name] / "dataset", "meta-regression" if task.is_regression else "meta"
+    installed, study = SHIPPED_DIRECTORIES[task.name] / "dataset", _STUDY_NAMES[task.name]
     return installed if installed.is_dir() else Path(__file__).parents[2] / "studies" / study / "dataset"
 
 

@@ -1,6 +1,6 @@
 """Prior knowledge about each model, for training a meta-model and for making recommendations."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 lazy from fsmeta.data.tasks import Task
 
@@ -15,8 +15,8 @@ class ModelProfile:
     fixed_cost: float  # Microseconds for one fit and prediction. Only the ratios between models matter.
     cost_per_cell: float
     is_pairwise: bool = False  # The cost is quadratic in the row count.
-    # In a regression, the cost of a cell grows with this power of the row count, from 400 rows on.
-    regression_row_exponent: float = 0.0
+    # By task name: the cost of a cell grows with this power of the row count, from 400 rows on.
+    row_exponents: dict[str, float] = field(default_factory=dict, hash=False)
     fits_each_class: bool = False  # A multiclass fit costs one binary fit per class.
     has_exact_landmarker: bool = False  # The primary landmarker equals the model at its default settings.
     # Beyond the sampled rows, gains decay with this power of the row count, as studies/meta/row_decay.py estimates.
@@ -24,13 +24,12 @@ class ModelProfile:
 
     def get_landmarkers(self, task: Task) -> tuple[str, ...]:
         """Return the landmarkers for `task`; none if the model does not support it."""
-        return self.regression_landmarkers if task.is_regression else self.landmarkers
+        return {"classification": self.landmarkers, "regression": self.regression_landmarkers}.get(task.name, ())
 
     def estimate_fit_seconds(self, task: Task, row_count: int, column_count: int, class_count: int) -> float:
         """Estimate the duration of one fit from the data's shape, so that it does not depend on the machine."""
         row_factor = max(row_count / 1000, 1) if self.is_pairwise else 1
-        if task.is_regression:
-            row_factor *= max(row_count / 400, 1) ** self.regression_row_exponent
+        row_factor *= max(row_count / 400, 1) ** self.row_exponents.get(task.name, 0.0)
         class_factor = class_count if self.fits_each_class and class_count > 2 else max(class_count / 6, 1)
         return (self.fixed_cost + self.cost_per_cell * row_count * column_count * row_factor) * class_factor / 1e6
 
@@ -65,7 +64,7 @@ MODEL_PROFILES = {
         ("Forest", "Bagging"),
         60000,
         4.0,
-        regression_row_exponent=0.6,  # Its trees try every column, and split until each leaf has one row.
+        row_exponents={"regression": 0.6},  # Its trees try every column, and split until each leaf has one row.
         gain_decay_exponent=1.0,
     ),
     "tree": ModelProfile(

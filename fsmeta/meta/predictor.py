@@ -17,6 +17,8 @@ from fsmeta.meta.inputs import EPSILON, build_inputs, compute_gain_scale, comput
 from fsmeta.meta.model_profiles import ModelProfile, get_model_profile
 from fsmeta.meta.portfolio import Candidate
 
+# By task, the measure that counts the rows which determine the variance of a score.
+_LIMITING_ROW_COUNTS = {"classification": "minority_rows", "regression": "effective_rows"}
 # Z-scores by task. On noise, the maximum over many candidates often exceeds 2 or 3; that of R² is a lower bound.
 SIGNAL_THRESHOLDS = {"classification": 3.6, "regression": 3.0}
 
@@ -46,7 +48,7 @@ def build_spread_terms(meta_features: MetaFeatures, landmarker: str, gain: np.nd
     """Return the regressors of log(spread). Their order belongs to the file format."""
     measures, features = meta_features.measures, meta_features.candidate_features
     magnitudes = (abs(gain), features[f"{landmarker}_spread"], 1 - meta_features.get_score(landmarker)[:, None])
-    count_names = ("rows", "effective_rows" if meta_features.task.is_regression else "minority_rows")
+    count_names = ("rows", _LIMITING_ROW_COUNTS[meta_features.task.name])
     row_counts = (np.minimum(measures[name][:, None], 10_000) for name in count_names)
     terms: list[Any] = [1.0, *(np.log(magnitude + EPSILON) for magnitude in magnitudes), *map(np.log, row_counts)]
     return np.stack(np.broadcast_arrays(*terms), axis=-1)

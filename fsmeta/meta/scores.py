@@ -19,24 +19,15 @@ def clip_scores(scores: Any) -> Any:
     return np.maximum(scores, MIN_SCORE)
 
 
-def get_chance_score(task: Task) -> float:
-    return 0.0 if task.is_regression else 0.5
-
-
 def make_landmarker_scorer(fold: Fold) -> Callable[[np.ndarray], float] | None:
     """Return a function that scores a landmarker's output on the weighted test rows, or None if that is undefined."""
     y, weights = fold.test_y, fold.test_rows.sample_weight
-    if not fold.train.task.is_regression:
+    if fold.train.task.has_classes:
         y = map_class_codes(fold.train.classes, y)
     weighted_y = y if weights is None else y[weights > 0]
     if fold.train.has_constant_target or len(np.unique(weighted_y)) < 2:
         return None
-    if not fold.train.task.is_regression:
-        return lambda output: fmean([compute_auc(y, each, weights) for each in _stack_fits(output)])
-    # A landmarker is scored thousands of times, so the denominator of R² is computed once.
-    factors = np.ones(len(y)) if weights is None else weights
-    factors = factors / (factors @ (y - np.average(y, weights=weights)) ** 2)
-    return lambda output: fmean(clip_scores(1 - (_stack_fits(output)[:, :, 0] - y) ** 2 @ factors).tolist())
+    return _SCORES[fold.train.task.default_metric].make_scorer(y, weights)
 
 
 def compute_null_deviation(rows: RowData, task: Task) -> float:
@@ -48,20 +39,48 @@ def compute_null_deviation(rows: RowData, task: Task) -> float:
         is_counted[first_indices] = True
         rows = rows.take_rows(np.flatnonzero(is_counted))
     weights = np.ones(len(rows.y)) if rows.sample_weight is None else rows.sample_weight
-    labels = np.zeros(len(rows.y), np.int64) if task.is_regression else rows.y
+    labels = task.get_class_strata(rows.y)
     totals, squares = np.bincount(labels, weights), np.bincount(labels, weights**2)
     counts = totals[totals > 0] ** 2 / squares[totals > 0]  # Kish's effective sample size of each class.
-    if task.is_regression:
-        return float(max(counts.sum(), 1) ** -0.5)
-    if len(counts) < 2:
-        return 1.0
-    total = counts.sum()
-    return float(np.sqrt(np.mean((total + 1) / (12 * counts * (total - counts))) / (len(counts) - 1)))  # Mann-Whitney.
+    return _SCORES[task.default_metric].compute_null_deviation(counts)
 
 
 def compute_z_score(score: np.ndarray, null_deviation: np.ndarray, task: Task) -> np.ndarray:
-    """Standardize an out-of-fold score. The root of R² is a lower bound of the predictions' correlation."""
-    return (np.sign(score) * np.sqrt(abs(score)) if task.is_regression else score - 0.5) / null_deviation
+    """Standardize an out-of-fold score."""
+    return _SCORES[task.default_metric].compute_effect(score) / null_deviation
+
+
+class _AucScore:
+    def make_scorer(self, y: np.ndarray, weights: np.ndarray | None) -> Callable[[np.ndarray], float]:
+        return lambda output: fmean([compute_auc(y, each, weights) for each in _stack_fits(output)])
+
+    def compute_null_deviation(self, counts: np.ndarray) -> float:
+        """Return the deviation of the Mann-Whitney statistic for classes of `counts` rows."""
+        if len(counts) < 2:
+            return 1.0
+        total = counts.sum()
+        return float(np.sqrt(np.mean((total + 1) / (12 * counts * (total - counts))) / (len(counts) - 1)))
+
+    def compute_effect(self, score: np.ndarray) -> np.ndarray:
+        return score - 0.5
+
+
+class _R2Score:
+    def make_scorer(self, y: np.ndarray, weights: np.ndarray | None) -> Callable[[np.ndarray], float]:
+        # A landmarker is scored thousands of times, so the denominator of R² is computed once.
+        factors = np.ones(len(y)) if weights is None else weights
+        factors = factors / (factors @ (y - np.average(y, weights=weights)) ** 2)
+        return lambda output: fmean(clip_scores(1 - (_stack_fits(output)[:, :, 0] - y) ** 2 @ factors).tolist())
+
+    def compute_null_deviation(self, counts: np.ndarray) -> float:
+        return float(max(counts.sum(), 1) ** -0.5)
+
+    def compute_effect(self, score: np.ndarray) -> np.ndarray:
+        """Return the root of R², a lower bound of the predictions' correlation."""
+        return np.sign(score) * np.sqrt(abs(score))
+
+
+_SCORES: dict[str, _AucScore | _R2Score] = {"auc": _AucScore(), "r2": _R2Score()}
 
 
 def _stack_fits(output: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_consistent_length, column_or_1d
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -106,14 +106,11 @@ class BenchmarkPipeline(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        if self._is_classifier():
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        else:
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        get_task(self.task).set_estimator_tags(tags)
         return tags
 
     def _is_classifier(self) -> bool:
-        return not get_task(self.task).is_regression
+        return get_task(self.task).has_classes
 
     def build_method(self) -> Method:
         is_tuned = isinstance(self.size, list | tuple)
@@ -128,7 +125,7 @@ class BenchmarkPipeline(BaseEstimator):
         validate_data(self, X, skip_check_array=True)
         check_consistent_length(features.values, y)
         classes, target = task.encode_target(column_or_1d(np.asarray(y)))
-        if not task.is_regression:
+        if task.has_classes:
             self.classes_, task = classes, task.bind_classes([str(label) for label in classes], target)
         fold = Fold(TrainingSet(features, RowData(target), task), Split(np.arange(len(target)), np.arange(0)))
         training_set, seed, method = fold.train, self.random_state, self.build_method()

@@ -60,14 +60,14 @@ def load_task(identifier: str, options: ReadOptions) -> Dataset:
     if has_other_target or has_other_rows or options.keep or options.drop or options.categorical:
         raise InputError(f"A task fixes its target, columns and splits. To change them, use openml:{description.id}.")
     task_type = get_task(task.task_type)
-    kind = "numeric" if task_type.is_regression else "nominal"
+    kind = "nominal" if task_type.has_classes else "numeric"
     dtype = frame[task.target].dtype if task.target in names else np.dtype(object)
-    if not (dtype.kind in "iuf" if task_type.is_regression else isinstance(dtype, pd.CategoricalDtype)):
+    if not (isinstance(dtype, pd.CategoricalDtype) if task_type.has_classes else dtype.kind in "iuf"):
         raise InputError(f"The target {task.target!r} of OpenML task {task.id} is not a {kind} column.")
 
     labels = frame[task.target]
     rows = np.flatnonzero(labels.notna())
-    if task_type.is_regression:
+    if not task_type.has_classes:
         classes, class_labels, y = [], [], labels.to_numpy(np.float64)[rows]
     else:
         classes, class_labels = sorted(labels.dropna().unique().tolist()), labels.cat.categories.tolist()

@@ -147,13 +147,13 @@ class DatasetConfig(DatasetEntry):
 
 
 def _count_classes(dataset: Dataset) -> int | None:
-    return None if dataset.task.is_regression else len(np.unique(dataset.y))
+    return len(np.unique(dataset.y)) if dataset.task.has_classes else None
 
 
 def _take_rows(dataset: Dataset, rows: np.ndarray) -> Dataset:
     if len(rows) == len(dataset.y):
         return dataset
-    if dataset.task.is_regression:
+    if not dataset.task.has_classes:
         if len(np.unique(dataset.y[rows])) < 2:
             raise InputError(f"The {len(rows)} rows left after preparation have fewer than two target values.")
         return dataset.take_rows(rows)
@@ -165,24 +165,24 @@ def _take_rows(dataset: Dataset, rows: np.ndarray) -> Dataset:
 
 def _apply_transform(dataset: Dataset, name: str, setting: int, seed: int) -> Dataset:
     """Apply the preparation option `name`. Return `dataset` itself if that changes nothing."""
-    features, is_regression = dataset.columns, dataset.task.is_regression
+    features, task = dataset.columns, dataset.task
     match name:
         case "drop_incomplete":
             return _take_rows(dataset, np.flatnonzero(~np.isnan(features.values).any(axis=1)))
         case "categories_as_integers" if features.levels:
             return replace(dataset, columns=replace(features, levels={}))
-        case "largest_against_rest" if not is_regression and len(dataset.classes) != 2:
+        case "largest_against_rest" if task.has_classes and len(dataset.classes) != 2:
             majority = int(np.bincount(dataset.y).argmax())
             label = dataset.classes[majority]
             return dataset.replace_target((dataset.y != majority).astype(np.int64), [label, f"not {label}"])
-        case "log_target" if is_regression:
+        case "log_target" if task.is_regression:
             y = dataset.y
             return dataset.replace_target(np.log(y) if y.min() > 0 else np.sign(y) * np.log1p(np.abs(y)), [])
-        case "max_classes" if not is_regression:
+        case "max_classes" if task.has_classes:
             largest = np.argsort(-np.bincount(dataset.y), kind="stable")[:setting]
             return _take_rows(dataset, np.flatnonzero(np.isin(dataset.y, largest)))
         case "max_rows":
-            return _take_rows(dataset, dataset.task.subsample_indices(dataset.y, setting, seed))
+            return _take_rows(dataset, task.subsample_indices(dataset.y, setting, seed))
         case "max_columns" if features.width > setting:
             indices = np.sort(np.random.default_rng(seed).choice(features.width, setting, replace=False))
             source_columns = None if dataset.source_columns is None else dataset.source_columns[indices]

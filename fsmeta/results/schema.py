@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from fsmeta.metrics import METRICS
@@ -18,6 +19,10 @@ COUNT_NAMES = ["n_train", "n_test", "n_asked", "n_selected"]
 TIME_NAMES = ["select_seconds", "fit_seconds", "predict_seconds", "tune_seconds"]
 PREDICTION_NAMES = ["test_rows", "actual", "predicted", "confidences"]
 REGRESSION_PREDICTION_NAMES = ["test_rows", "actual_values", "predicted_values", "confidences"]
+_TARGET_COLUMNS = {
+    "classification": ("actual", "predicted", "int32"),
+    "regression": ("actual_values", "predicted_values", "float64"),
+}
 IDENTITY = ["data_key", "repeat", "fold", "method_key"]  # The primary key; the last row with a key wins.
 
 SCORES = pa.schema(
@@ -68,6 +73,12 @@ DATASETS = pa.schema(
     ],
     metadata={"format": str(FORMAT)},
 )
+
+
+def serialize_targets(task_name: str, actual: np.ndarray, predicted: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the values of the result columns that hold a fold's actual and predicted targets."""
+    actual_name, predicted_name, dtype = _TARGET_COLUMNS[task_name]
+    return {actual_name: actual.astype(dtype), predicted_name: predicted.astype(dtype)}
 
 
 def list_part_files(directory: Path, table_name: str) -> list[Path]:

@@ -7,9 +7,7 @@ from time import process_time
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.feature_selection import f_classif, f_regression, mutual_info_classif, mutual_info_regression
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
 
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.fold import Fold
@@ -65,25 +63,22 @@ def measure_cpu_time[Result](function: Callable[[], Result]) -> tuple[Result, fl
 def _rank_columns(training_set: TrainingSet, ranking: str | None, seed: int) -> np.ndarray:
     if ranking is None or training_set.has_constant_target:
         return np.arange(training_set.width)
-    X, y, is_regression = training_set.encoded, training_set.y, training_set.task.is_regression
+    X, y, task = training_set.encoded, training_set.y, training_set.task
     with warnings.catch_warnings(action="ignore"):
         if ranking == "anova":
-            scores = (f_regression if is_regression else f_classif)(X, y)[0]
+            scores = task.get_f_test()(X, y)[0]
         elif ranking == "mutual information":
             scores = _compute_mutual_information(training_set, seed)
-        elif ranking == "forest":  # Breiman's column fractions: a third for regression, the square root otherwise.
-            forest_class = (
-                partial(RandomForestRegressor, max_features=1 / 3) if is_regression else RandomForestClassifier
-            )
-            scores = forest_class(100, random_state=seed).fit(X, y).feature_importances_
+        elif ranking == "forest":
+            scores = task.make_random_forest(100, seed).fit(X, y).feature_importances_
         else:
-            weights = (Ridge() if is_regression else LogisticRegression()).fit(X, y).coef_
+            weights = task.make_linear_model().fit(X, y).coef_
             scores = np.abs(np.atleast_2d(weights)).sum(axis=0)
     by_column = (sum_by_column if ranking == "forest" else reduce_max_by_column)(training_set, np.nan_to_num(scores))
     return np.argsort(-by_column, kind="stable")
 
 
 def _compute_mutual_information(training_set: TrainingSet, seed: int) -> np.ndarray:
-    estimate = mutual_info_regression if training_set.task.is_regression else mutual_info_classif
+    estimate = mutual_info_classif if training_set.task.has_classes else mutual_info_regression
     is_dummy = training_set.encoding.level >= 0
     return estimate(training_set.encoded, training_set.y, discrete_features=is_dummy, random_state=seed)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fsmeta.data.tasks import Task
+from fsmeta.metrics import get_metric
 from fsmeta.validation.estimates import IntervalEstimate, OutcomeEstimator
 from fsmeta.validation.protocol import LIMITS, MODELS
 
@@ -105,7 +106,7 @@ def format_scorecard(scorecard: Scorecard, task: Task) -> str:
         if texts := {name: {column: str(cell) for column, cell in row.items()} for name, row in rows.items()}:
             frame = pd.DataFrame.from_dict(texts, orient="index").rename(index=_DISPLAY_TITLES, columns=_DISPLAY_TITLES)
             tables.append(f"{title}\n{frame.to_string()}")
-    unit = "R²" if task.is_regression else "AUC"
+    unit = get_metric(task.default_metric).title
     return "\n\n".join([*tables, f"Gains are in points of {unit}, with 95% intervals from a bootstrap over families."])
 
 

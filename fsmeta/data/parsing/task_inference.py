@@ -39,7 +39,7 @@ def infer_task(y: Any, requested: str = "auto", model_task: str | None = None) -
     counts = counts[(counts > 0) & ~counts.index.isin([np.inf, -np.inf])]
     is_numeric = counts.index.dtype.kind in "iuf" or pd.api.types.infer_dtype(counts.index.tolist()) in _NUMERIC_KINDS
     if requested != "auto":
-        if get_task(requested).is_regression and not is_numeric and len(counts) and target.dtype.kind != "b":
+        if not get_task(requested).has_classes and not is_numeric and len(counts) and target.dtype.kind != "b":
             text = next((value for value in counts.index if pd.isna(pd.to_numeric(str(value), errors="coerce"))), None)
             if text is not None:
                 raise InputError(f"Regression needs a numeric target, but it holds {text!r}.")

@@ -14,7 +14,7 @@ from fsmeta.evaluation.fold import Fold
 from fsmeta.meta.features.measures import compute_measures
 from fsmeta.meta.landmarkers import Landmarker, get_landmarker_classes
 from fsmeta.meta.portfolio import Candidate, Portfolio, filter_candidates, select_subsets
-from fsmeta.meta.scores import compute_null_deviation, get_chance_score, make_landmarker_scorer
+from fsmeta.meta.scores import compute_null_deviation, make_landmarker_scorer
 
 MAX_SELECTION_ROWS, MAX_SELECTION_CELLS = 10_000, 3_000_000  # For selecting the recommended columns.
 MAX_LANDMARK_ROWS, MAX_LANDMARK_CELLS = 2_000, 2_400_000  # For landmarkers and measures.
@@ -116,7 +116,7 @@ class MetaFeatureExtractor:
             "subset": [subset_ids.setdefault(subset.tobytes(), len(subset_ids)) for subset in self.subsets],
             "overlap": [self._compute_overlap(index) for index in range(candidate_count)],
         }
-        null_scores = np.full((2 * candidate_count + 1, len(self._landmarker_names)), get_chance_score(self.task))
+        null_scores = np.full((2 * candidate_count + 1, len(self._landmarker_names)), self.task.chance_score)
         fold_scores = np.array([fold.scores for fold in self.folds] or [null_scores])
         for name, scores in zip(self._landmarker_names, fold_scores.transpose(2, 0, 1), strict=True):
             gains = scores[:, 1:] - scores[:, :1]
@@ -140,7 +140,7 @@ class MetaFeatureExtractor:
         return compute_null_deviation(self.landmark_set.rows.take_rows(test_indices), self.task)
 
     def _score_split(self, split: Split) -> _LandmarkedFold | None:
-        fold, chance = Fold(self.landmark_set, split), get_chance_score(self.task)
+        fold, chance = Fold(self.landmark_set, split), self.task.chance_score
         if (score_output := make_landmarker_scorer(fold)) is None:
             return None
         fold_subsets = select_subsets(self.candidates, fold.train, self.seed)

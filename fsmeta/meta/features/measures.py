@@ -11,8 +11,7 @@ from fsmeta.selectors.filters.mdl import get_discretization
 def compute_measures(subsample: TrainingSet, total_row_count: int, seed: int) -> dict[str, float]:
     """Estimate the measures of a dataset with `total_row_count` rows from `subsample`."""
     is_missing, level_counts = np.isnan(subsample.columns.values), subsample.columns.n_levels
-    is_regression = subsample.task.is_regression
-    discretization = get_discretization(_bin_target(subsample) if is_regression else subsample)
+    discretization = get_discretization(subsample if subsample.task.has_classes else _bin_target(subsample))
     return {
         "rows": total_row_count,
         "surveyed_rows": subsample.n_rows,
@@ -23,7 +22,7 @@ def compute_measures(subsample: TrainingSet, total_row_count: int, seed: int) ->
         "nominal_share": (level_counts > 0).mean(),
         "binary_share": (level_counts == 2).mean(),
         **compute_statistical_measures(subsample, seed),
-        **(_compute_regression_measures if is_regression else _compute_class_measures)(subsample),
+        **_TARGET_MEASURES[subsample.task.name](subsample),
         "uninformative_share": (discretization.info_gain <= 0).mean(),
         "best_gain": np.maximum(discretization.info_gain, discretization.first_cut_gain).max(),
     }
@@ -49,6 +48,9 @@ def _compute_regression_measures(subsample: TrainingSet) -> dict[str, float]:
         # The largest fraction of a column's variance that is due to one row. Linear models extrapolate on such rows.
         "leverage": max(subsample.encoded.max(), -subsample.encoded.min()) ** 2 / subsample.n_rows,
     }
+
+
+_TARGET_MEASURES = {"classification": _compute_class_measures, "regression": _compute_regression_measures}
 
 
 def _bin_target(subsample: TrainingSet) -> TrainingSet:

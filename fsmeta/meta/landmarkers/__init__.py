@@ -27,10 +27,15 @@ class Landmarker(Protocol):
     def __call__(self, columns: np.ndarray) -> tuple[np.ndarray, ...]: ...
 
 
+_ENSEMBLES = BaggingLandmarker, BoostingLandmarker
+_LANDMARKERS: dict[str, tuple[type[Landmarker], ...]] = {
+    "classification": (BayesLandmarker, NeighborsLandmarker, TreeLandmarker, LinearLandmarker, *_ENSEMBLES),
+    "regression": (NeighborsLandmarker, VarianceTreeLandmarker, RidgeLandmarker, *_ENSEMBLES),
+}
+
+
 def get_landmarker_classes(task: Task) -> tuple[type[Landmarker], ...]:
-    if task.is_regression:
-        return NeighborsLandmarker, VarianceTreeLandmarker, RidgeLandmarker, BaggingLandmarker, BoostingLandmarker
-    return BayesLandmarker, NeighborsLandmarker, TreeLandmarker, LinearLandmarker, BaggingLandmarker, BoostingLandmarker
+    return _LANDMARKERS[task.name]
 
 
 def list_landmarker_names(task: Task) -> list[str]:

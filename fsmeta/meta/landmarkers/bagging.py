@@ -7,13 +7,17 @@ from fsmeta.meta.landmarkers.tree import TreeLandmarker
 from fsmeta.meta.landmarkers.variance_trees import VarianceTreeLandmarker
 
 BAG_COUNT = 4  # Each bag omits a different quarter of the rows.
+_TREES: dict[str, type[TreeLandmarker | VarianceTreeLandmarker]] = {
+    "classification": TreeLandmarker,
+    "regression": VarianceTreeLandmarker,
+}
 
 
 class BaggingLandmarker:
     names: tuple[str, ...] = ("resampled", "forest")
 
     def __init__(self, fold: Fold) -> None:
-        self.tree = VarianceTreeLandmarker(fold) if fold.train.task.is_regression else TreeLandmarker(fold)
+        self.tree = _TREES[fold.train.task.name](fold)
         omitting_bag = np.random.default_rng(0).permutation(fold.train.n_rows).astype(np.uint32) % BAG_COUNT
         order = self.tree.order
         by_rank = omitting_bag[order]

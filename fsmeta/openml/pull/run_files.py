@@ -11,6 +11,7 @@ from fsmeta.metrics.predictions import Predictions
 from fsmeta.openml import attachment, client
 from fsmeta.openml.client import XmlElement
 from fsmeta.openml.pull.fold_scores import FoldKey
+from fsmeta.results.schema import serialize_targets
 
 type FoldRows = dict[FoldKey, dict[str, Any]]  # Values of result columns.
 
@@ -49,18 +50,16 @@ def _score_folds(frame: pd.DataFrame, dataset: Dataset, has_probabilities: bool)
         test_rows, actual = dataset.source_rows[split.test].astype(np.int64), dataset.y[split.test]
         lines = folds.get_group(key).set_index("row_id").loc[test_rows]
         confidences = lines[[f"confidence.{label}" for label in dataset.classes]].to_numpy(np.float64)
-        if task.is_regression:
-            predictions = Predictions.from_values(lines["prediction"].to_numpy(np.float64))
-            row = {"actual_values": actual, "predicted_values": predictions.labels}
-        else:
+        if task.has_classes:
             labels = pd.Index(dataset.classes).get_indexer(lines["prediction"].astype(object))
             are_probabilities = has_probabilities and np.allclose(confidences.sum(axis=1), 1, atol=1e-3)
             predictions = Predictions(labels.astype(np.int64), confidences, bool(are_probabilities))
-            row = {"actual": actual.astype(np.int32), "predicted": labels.astype(np.int32)}
-        if len(lines) != len(actual) or predictions.has_nan() or (not task.is_regression and labels.min() < 0):
+        else:
+            predictions = Predictions.from_values(lines["prediction"].to_numpy(np.float64))
+        if len(lines) != len(actual) or predictions.has_nan() or (task.has_classes and labels.min() < 0):
             raise ValueError
         fold_rows[key] = {
-            **row,
+            **serialize_targets(task.name, actual, predictions.labels),
             **task.compute_scores(actual, predictions),
             "test_rows": test_rows,
             "confidences": confidences.ravel(),
