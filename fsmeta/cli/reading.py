@@ -26,6 +26,11 @@ OPTIONS: Options = {
     ),
     "weight": _make_option(str, "COL", "The column of sample weights."),
     "time": _make_option(str, "COL", "Validate on rows that are later in this column."),
+    "no_time": (
+        Annotated[bool, Option("--no-time", help="Infer no time order from a date column or from the row order.")],
+        False,
+    ),
+    "gap": _make_option(str, "N", "Omit N rows, or a duration such as 7d, between training and test rows."),
     "keep": _make_option(list[str], "COL,...", "Use these columns even if they would be excluded."),
     "drop": _make_option(list[str], "COL,...", "Exclude these columns."),
     "categorical": _make_option(list[str], "COL,...", "Treat these columns, or the target, as categorical."),

@@ -183,6 +183,7 @@ def _assemble_dataset(
         notes=[*notes, *dependence.notes],
         warnings=dependence.warnings,
         copied_row_count=0 if dependence.copies is None else len(y) - len(np.unique(dependence.copies)),
+        time_column=None if options.time is None else find_column(options.time, names),
         kept=[column for column in names if column in keep],
         source_columns=frame.columns.get_indexer(pd.Index(features.names, dtype=object)),
     )

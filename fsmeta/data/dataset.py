@@ -38,6 +38,10 @@ class Dataset:
     suspect_missing_masks: Mapping[str, np.ndarray] = field(default_factory=dict)  # For suspects with missing values.
     likely_leaks: Sequence[str] = ()  # The `suspects` whose evidence a strong but valid predictor would hardly give.
     copied_row_count: int = 0  # The rows of the source that were recognized as copies of an earlier row.
+    time_column: str | None = None  # The named or inferred source of `rows.times`; None for the row order.
+    inferred_key: str | None = None  # The repeating key that was inferred to form `rows.groups`.
+    inferred_key_feature: FeatureMatrix | None = None  # That key as one nominal column, unless it is in `columns`.
+    groups_without_key: np.ndarray | None = None  # With `inferred_key`: the groups that copied rows alone form.
 
     @property
     def y(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The options that control how a source is read."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -8,6 +9,17 @@ from fsmeta.exceptions import InputError, make_unknown_name_error
 
 DATE_ORDERS = ("dmy", "mdy")
 TASK_CHOICES = ("auto", "classification", "regression")
+_SECONDS_BY_UNIT = {
+    unit: seconds
+    for units, seconds in (
+        (("s", "sec", "second"), 1),
+        (("min", "minute"), 60),
+        (("h", "hour"), 3600),
+        (("d", "day"), 86_400),
+        (("w", "week"), 604_800),
+    )
+    for unit in (*units, f"{units[-1]}s")
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,8 @@ class ReadOptions:
     task: str = "auto"
     weight: str | None = None  # The column of sample weights.
     no_group: bool = False  # If True, neither a repeating key nor copied rows form groups.
+    no_time: bool = False  # If True, no time order is inferred.
+    gap: int | str | None = None  # Between training and test rows: a row count, or a duration such as "7d".
 
     def __post_init__(self) -> None:
         for field in ("keep", "drop", "categorical", "missing"):
@@ -50,8 +64,22 @@ class ReadOptions:
             raise make_unknown_name_error("task", str(self.task), TASK_CHOICES)
         if self.header is not None and self.header < 0:
             raise InputError("--header takes a line number from 1, or 0 if the columns have no names.")
+        if self.gap is not None:
+            object.__setattr__(self, "gap", int(text) if (text := str(self.gap).strip()).isdecimal() else text)
+        if isinstance(self.gap, str):
+            parse_gap_seconds(self.gap)
 
     def get_changed_options(self) -> dict[str, Any]:
         """Return the options that differ from their defaults."""
         defaults = asdict(ReadOptions())
         return {name: value for name, value in asdict(self).items() if value != defaults[name]}
+
+
+def parse_gap_seconds(gap: str) -> float:
+    """Convert a duration such as "7d" or "1.5 hours" to seconds."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([a-z]+)", gap.lower())
+    if match is None or match[2] not in _SECONDS_BY_UNIT:
+        raise InputError(
+            f"--gap (in Python, gap=) takes a row count, or a duration in s, min, h, d or w such as 7d; got {gap!r}."
+        )
+    return float(match[1]) * _SECONDS_BY_UNIT[match[2]]
