@@ -225,7 +225,7 @@ class Selector(BaseColumnSelector):
             return _compute_ranking(training_set, _RankingKey(type(self), "", sizes, self))
         return training_set.get_or_compute(_compute_ranking, _RankingKey(type(self), settings, sizes, self))
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> Self:
         """Select columns.
 
         Parameters

@@ -37,8 +37,8 @@ class KeepAll(Selector):
     def _rank(self, sample: TrainingSet, counts: Sequence[int]) -> Ranking:
         return Ranking(np.arange(sample.width), np.ones(sample.width))
 
-    def fit(self, X: object, y: object, groups: object = None, sample_weight: object = None) -> KeepAll:
-        super().fit(X, y, groups, sample_weight).support_[:] = True  # `k` is ignored.
+    def fit(self, X: object, y: object, *, groups: object = None, sample_weight: object = None) -> KeepAll:
+        super().fit(X, y, groups=groups, sample_weight=sample_weight).support_[:] = True  # `k` is ignored.
         return self
 
 

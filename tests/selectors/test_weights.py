@@ -105,3 +105,9 @@ def test_pipeline_routes_weights_and_groups():
     assert select_column(groups=np.arange(240)) == 0
     assert select_column(groups=groups) == 2
     assert select_column(groups=groups, sample_weight=is_heavy + 0.01) == 1
+
+
+@pytest.mark.parametrize("name", ["anova", "none"])
+def test_row_metadata_is_keyword_only(name):
+    with pytest.raises(TypeError, match="positional argument"):
+        selectors.make(name).fit(np.eye(4), [0, 1, 0, 1], [1, 2, 3, 4])
