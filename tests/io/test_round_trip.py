@@ -114,10 +114,12 @@ def test_values_survive_every_pair_of_formats(tmp_path_factory, input_format, ta
     for suffix in ("csv", "tsv", "parquet", "xlsx"):
         write_columns(source_table, table, directory / f"out.{suffix}")
         actual, expected, is_text = read_output(directory / f"out.{suffix}"), dict(table), suffix in ("csv", "tsv")
+        if input_format == "sav":  # SPSS pads strings with spaces to a fixed width, so it stores no trailing space.
+            expected["text"] = [text.rstrip(" ") for text in table["text"]]
         if is_text:
             actual |= {name: list(map(float, actual[name])) for name in ("number", "count")}
         if is_text and input_format not in ("csv", "tsv"):
-            expected["text"] = list(map(escape_formula, table["text"]))
+            expected["text"] = list(map(escape_formula, expected["text"]))
         assert actual == expected
 
 
