@@ -4,6 +4,7 @@ from fsmeta.data import schemes as _schemes
 lazy import fsmeta.models as models
 lazy import fsmeta.selectors as selectors
 lazy from fsmeta.advise import AutoSelector, Recommendation, recommend
+lazy from fsmeta.data.selection.transformer import load_selection
 lazy from fsmeta.exceptions import FsmetaWarning, InputError
 lazy from fsmeta.openml import sources as _openml_sources
 lazy from fsmeta.results.merging import load_results
@@ -15,6 +16,7 @@ __all__ = [
     "InputError",
     "Recommendation",
     "load_results",
+    "load_selection",
     "models",
     "recommend",
     "selectors",

@@ -13,6 +13,7 @@ lazy from sklearn import datasets
 
 from fsmeta.data.build import build_dataset
 from fsmeta.data.dataset import Dataset
+from fsmeta.data.file_dataset import attach_conventions, find_date_order
 from fsmeta.data.schemes import EXPANDERS, LOADERS
 from fsmeta.exceptions import FsmetaWarning, InputError, format_names, make_unknown_name_error
 from fsmeta.io.inference.cells import format_level
@@ -121,7 +122,10 @@ def _read_source(source: Source, options: ReadOptions, model_task: str | None) -
         source_table = read_content(*content, options, notes, list_input_files(source, options))
     options = source_table.add_declared_options(options)
     dataset = build_dataset(source_table.frame, name, options, source_table.roles, model_task)
-    return replace(dataset, notes=[*notes, *dataset.notes], unit_columns=source_table.unit_columns), source_table
+    dataset = replace(dataset, notes=[*notes, *dataset.notes], unit_columns=source_table.unit_columns)
+    time_columns = [column for column, role in dataset.roles.items() if role.kind == "time"]
+    date_order = options.dates or find_date_order(source_table.frame, [*dataset.kept, *time_columns])
+    return attach_conventions(dataset, replace(source_table.conventions, dates=date_order)), source_table
 
 
 def get_dataset_name(file: str) -> str:

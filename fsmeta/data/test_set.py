@@ -1,9 +1,7 @@
 """Align new labeled rows to a `Dataset`, so that models that were fitted on it can be scored on them."""
 
-import os
 import warnings
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from fsmeta.data.dataset import Dataset
 from fsmeta.data.dependence.copies import find_copies
 from fsmeta.data.dependence.keys import encode_key
 from fsmeta.data.feature_matrix import FeatureMatrix, as_pandas, to_data_frame, to_feature_matrix
+from fsmeta.data.file_dataset import find_date_order, get_conventions
 from fsmeta.data.parsing.features import parse_kept_dates
 from fsmeta.data.parsing.level_variants import match_levels
 from fsmeta.data.parsing.row_values import parse_weights
@@ -22,6 +21,7 @@ from fsmeta.data.row_data import RowData
 from fsmeta.exceptions import FsmetaWarning, InputError, format_names
 from fsmeta.formatting import format_count
 from fsmeta.io.column_names import find_column
+from fsmeta.io.conventions import Conventions, Inheritance, remove_dialect_options
 from fsmeta.io.inference.cells import format_level
 from fsmeta.io.options import ReadOptions
 from fsmeta.io.readers.formats import Source
@@ -59,18 +59,31 @@ def build_test_set(
 def load_test_set(
     dataset: Dataset, source: Source, options: ReadOptions | None = None, *, notes: list[str] | None = None
 ) -> tuple[FeatureMatrix, RowData]:
-    """Read a file with the `options` of the training file, and convert it as `build_test_set` does."""
+    """Read a file as the training file was read with `options`, and convert it as `build_test_set` does.
+
+    The file may have another format or dialect; see `Conventions`.
+    """
     options, features = options or ReadOptions(), dataset.columns
-    if not Path(source).suffix.lower().startswith((".xl", ".ods")):
-        options = replace(options, sheet=None)
+    conventions = get_conventions(dataset) or Conventions.from_options(options)
     weight = options.weight or dataset.weight_column
-    # Nominal columns are read as text, even if all of their values in this file look like numbers.
-    typed = {name for index, name in enumerate(features.names) if index not in features.levels}
-    typed |= {*filter(None, [weight]), *[dataset.target] * dataset.task.is_regression}
-    has_na_level = [features.names[index] for index, levels in features.levels.items() if "NA" in levels]
-    categorical = (*options.categorical, *has_na_level, *[dataset.target] * ("NA" in dataset.classes))
-    frame = read_source_table(os.fspath(source), typed, replace(options, categorical=categorical), []).frame
-    return _align_rows(dataset, normalize_frame(frame), dataset.target, weight, options.dates, notes)
+    levels = {features.names[index]: values for index, values in features.levels.items()}
+    numeric = [name for name in features.names if name not in levels]
+    numeric += [*filter(None, [weight]), *[dataset.target] * dataset.task.is_regression]
+    levels |= {} if dataset.task.is_regression else {dataset.target: dataset.classes}
+    inherited = Inheritance(
+        conventions,
+        required=[*features.names, dataset.target],
+        optional=list(filter(None, [weight, dataset.group_column])),
+        numeric=numeric,
+        nominal=levels.keys(),
+        na_level_columns=[name for name, values in levels.items() if "NA" in values],
+    )
+    reading_notes: list[str] = []
+    frame = read_source_table(source, numeric, remove_dialect_options(options), reading_notes, inherited).frame
+    if notes is not None:
+        notes += [f"Test set: {note}" for note in reading_notes if "skipped" in note.lower()]
+    date_order = find_date_order(frame, list(dataset.kept)) or conventions.dates
+    return _align_rows(dataset, normalize_frame(frame), dataset.target, weight, date_order, notes)
 
 
 def _assign_column_names(dataset: Dataset, X: Any) -> pd.DataFrame:

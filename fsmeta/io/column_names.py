@@ -1,7 +1,9 @@
 """Deduplication, lookup and classification of column names."""
 
 import re
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 
 from fsmeta.exceptions import make_unknown_name_error
 
@@ -63,6 +65,30 @@ def find_columns(requested: Iterable[str], names: Sequence[str]) -> set[str]:
     """Look up each entry as a column name or, if no column has that name, as a comma-separated list of names."""
     parts = (part for entry in requested for part in ([entry] if entry in names else entry.split(",")))
     return {find_column(part, names) for part in parts}
+
+
+def match_names(names: Sequence[str], expected: Iterable[str], case_sensitive: Collection[str] = ()) -> list[str]:
+    """Respell each of `names` that is the only one to differ from an absent `expected` name just in case or spaces."""
+    absent = set(expected).difference(map(str.strip, names), case_sensitive)
+    if not absent:
+        return list(names)
+    by_folded_name, folded_names = {_fold_name(name): name for name in absent}, list(map(_fold_name, names))
+    counts = Counter([*folded_names, *map(_fold_name, set(expected))])
+    return [
+        by_folded_name.get(folded, name) if counts[folded] == 2 else name
+        for name, folded in zip(names, folded_names, strict=True)
+    ]
+
+
+def find_case_sensitive_names(names: Sequence[str]) -> list[str]:
+    """List the `names` that differ from another one only in case or spaces."""
+    folded_names = list(map(_fold_name, names))
+    counts = Counter(folded_names)
+    return [name for name, folded in zip(names, folded_names, strict=True) if counts[folded] > 1]
+
+
+def _fold_name(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def is_key_name(name: str) -> bool:

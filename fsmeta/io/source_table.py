@@ -8,15 +8,23 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fsmeta.exceptions import InputError
-from fsmeta.io.column_names import deduplicate_names, find_column, find_columns, is_key_name
+from fsmeta.exceptions import InputError, format_names
+from fsmeta.io.column_names import (
+    deduplicate_names,
+    find_case_sensitive_names,
+    find_column,
+    find_columns,
+    is_key_name,
+    make_numbered_names,
+)
+from fsmeta.io.conventions import Conventions, Inheritance
 from fsmeta.io.inference.cells import Cells, ColumnDeclaration, Content, get_declarations
 from fsmeta.io.inference.column_types import ColumnTypeOverrides, TypedFrame, build_typed_frame
-from fsmeta.io.inference.notation import parse_numeric_tokens
+from fsmeta.io.inference.missing_markers import MissingMarkers
 from fsmeta.io.label_join import join_labels
 from fsmeta.io.options import ReadOptions
-from fsmeta.io.readers.formats import Source, list_input_files, read_file
-from fsmeta.io.roles import ColumnRole, find_target
+from fsmeta.io.readers.formats import Source, list_input_files, read_inheriting_file
+from fsmeta.io.roles import TARGET_NAMES, ColumnRole, find_target
 
 
 class SourcePart(NamedTuple):
@@ -35,6 +43,7 @@ class SourceTable:
     sample_column: str | None = None  # The column of sample names in a transposed or joined table.
     inputs: Sequence[str] = ()  # Paths of the input files.
     unit_columns: Collection[str] = ()  # Numeric in `frame`, but with a unit in the source, which output keeps.
+    conventions: Conventions = field(default_factory=Conventions)  # How the file was read.
 
     def add_declared_options(self, options: ReadOptions) -> ReadOptions:
         """Return `options` with the weight and group columns that the file declares."""
@@ -44,7 +53,13 @@ class SourceTable:
         )
 
 
-def read_source_table(source: Source, columns: Collection[str], options: ReadOptions, notes: list[str]) -> SourceTable:
+def read_source_table(
+    source: Source,
+    columns: Collection[str],
+    options: ReadOptions,
+    notes: list[str],
+    inherited: Inheritance | None = None,
+) -> SourceTable:
     """Read a file that needs no target column, for example to pass it to `write_columns`.
 
     Parameters
@@ -58,14 +73,18 @@ def read_source_table(source: Source, columns: Collection[str], options: ReadOpt
         How to parse the file. The options that name a target, group, time or weight column are ignored.
     notes : list of str
         Receives the messages about what was skipped or retyped.
+    inherited : Inheritance, optional
+        The columns and conventions of an earlier file of the same table. `options` override the conventions.
 
     Returns
     -------
     SourceTable
         All rows and columns of the file.
     """
-    content, labels = read_file(os.fspath(source), options, notes)
-    return read_content(content, labels, options, notes, list_input_files(source, options), columns=columns)
+    inherited = inherited or Inheritance()
+    content, labels, options = read_inheriting_file(os.fspath(source), options, notes, inherited)
+    inputs = list_input_files(source, options)
+    return read_content(content, labels, options, notes, inputs, columns=columns, inherited=inherited)
 
 
 def read_content(
@@ -76,8 +95,10 @@ def read_content(
     inputs: Sequence[str] = (),
     *,
     columns: Collection[str] | None = None,
+    inherited: Inheritance | None = None,
 ) -> SourceTable:
     """Infer the types of `content` and join `labels`. Given `columns`, type only those and choose no target."""
+    inherited = inherited or Inheritance()
     join = None if labels is None else join_labels(content, labels, options.transpose, notes)
     label_headers = dict(enumerate(labels.column_names)) if labels is not None else {}
     if join:
@@ -105,17 +126,38 @@ def read_content(
         excluded = find_columns([*options.drop, *filter(None, [options.group])], names) | roles.keys()
         overrides = ColumnTypeOverrides(target, categorical | find_columns(options.categorical, names), excluded - used)
     else:
-        overrides = ColumnTypeOverrides(None, categorical.union(options.categorical), set(names).difference(columns))
-    frame, unit_columns = _build_frame(content, content_names, overrides, options, notes)
+        text = set(names).difference(columns).union(inherited.nominal)
+        overrides = ColumnTypeOverrides(None, categorical.union(options.categorical), text, inherited)
+    markers = MissingMarkers([*inherited.conventions.missing, *options.missing])
+    typed = _build_frame(content, content_names, overrides, options.decimal, markers, notes)
+    frame, unit_columns = typed.frame, typed.unit_columns
     parts = [SourcePart(content, {name: index for index, name in enumerate(content_names)})]
     if join and labels is not None:
         parts.append(SourcePart(labels, dict(zip(label_names, label_headers, strict=True)), join.rows))
         label_names.insert(join.label_key, "")
         label_overrides = overrides._replace(text={*overrides.text, ""})
-        label_frame, label_unit_columns = _build_frame(labels, label_names, label_overrides, options, notes)
+        label_frame, label_unit_columns, _ = _build_frame(
+            labels, label_names, label_overrides, options.decimal, markers, notes
+        )
         unit_columns |= label_unit_columns
         frame = pd.concat([frame, label_frame.drop(columns="").reindex(join.rows).reset_index(drop=True)], axis=1)
-    return SourceTable(frame, parts, roles, key, inputs, unit_columns)
+    if unmatched := [repr(marker) for marker in options.missing if marker not in markers.matched]:
+        notes.append(f"No cell matches --missing {format_names(unmatched)}.")
+    return SourceTable(
+        frame, parts, roles, key, inputs, unit_columns, _describe_reading(content, typed, names, options)
+    )
+
+
+def _describe_reading(content: Content, typed: TypedFrame, names: list[str], options: ReadOptions) -> Conventions:
+    """Return the given `options` together with those that were detected."""
+    conventions = replace(Conventions.from_options(options), case_sensitive_columns=find_case_sensitive_names(names))
+    if marks := typed.decimal_marks:
+        conventions = replace(conventions, decimal=marks.main_mark, other_decimal_columns=marks.other_columns)
+    if isinstance(content, Cells) and content.dialect:
+        conventions = replace(conventions, delimiter=content.dialect.delimiter, encoding=content.dialect.encoding)
+    if isinstance(content, Cells) and content.column_names == make_numbered_names(content.n_columns):
+        conventions = replace(conventions, header=0)
+    return conventions
 
 
 def _get_declared_roles(
@@ -156,18 +198,25 @@ def _choose_target(
         target, reason = find_target(names, options, [*content_names, *filter(is_key_name, label_names[1:])])
         reason += " in the labels"
     else:
-        target, reason = find_target(names, options, roles)
+        metadata = [name for name, role in roles.items() if options.transpose and name != names[0]]
+        excluded = [name for name in roles if name not in metadata or name.lower() not in TARGET_NAMES]
+        target, reason = find_target(names, options, excluded)
+        if metadata and options.target is None and target.lower() not in TARGET_NAMES:
+            raise InputError(f"Name the target with --target or --labels. Sample metadata: {format_names(metadata)}.")
     roles |= dict.fromkeys(label_names or (), ColumnRole("set-aside", "came with the labels; --keep would use it"))
     roles[target] = ColumnRole("target", reason)
     return target
 
 
 def _build_frame(
-    content: Content, names: list[str], overrides: ColumnTypeOverrides, options: ReadOptions, notes: list[str]
+    content: Content,
+    names: list[str],
+    overrides: ColumnTypeOverrides,
+    decimal: str | None,
+    markers: MissingMarkers,
+    notes: list[str],
 ) -> TypedFrame:
     if isinstance(content, Cells):
-        return build_typed_frame(replace(content, column_names=names), overrides, options, notes)
+        return build_typed_frame(replace(content, column_names=names), overrides, decimal, markers, notes)
     frame = content.rename_columns(names).to_pandas(use_threads=False, ignore_metadata=True)
-    if options.missing:
-        frame = frame.mask(frame.isin([*options.missing, *parse_numeric_tokens(options.missing)]))
-    return TypedFrame(frame, set())
+    return TypedFrame(markers.mask_frame(frame), set())

@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from fsmeta.exceptions import InputError, format_names
-from fsmeta.io.inference.cells import Cells, Content, format_level
+from fsmeta.io.column_names import deduplicate_names
+from fsmeta.io.inference.cells import Cells, ColumnDeclaration, Content, SampleMetadata, format_level, get_column
 from fsmeta.io.inference.notation import NUMERIC_MISSING_TOKENS, classify_cells
 from fsmeta.io.inference.numbers import sample_cell_kinds
 from fsmeta.io.readers.layout import HEAD_ROWS
+from fsmeta.io.readers.sample_metadata import parse_metadata_rows
 
 _SAMPLE_COLUMN = "sample"
 _SHAPE_MESSAGE = "--transpose needs a column of feature names, followed by a numeric column for each sample."
@@ -34,6 +36,8 @@ def transpose_content(content: Content, label_keys: Sequence[set[str]], notes: l
     sample_names = max(label_keys, key=lambda values: len(values.intersection(names)), default=set())
     is_labeled = np.array([index > 0 and name in sample_names for index, name in enumerate(names)])
     name_column, is_skipped = _find_annotations(content, names, is_text, is_labeled)
+    if isinstance(content, Cells):
+        is_skipped[name_column + 1 :] |= np.isin(content.column_names[name_column + 1 :], list(content.declarations))
     if is_skipped.any():
         skipped = dict.fromkeys(repr(names[index]) for index in np.flatnonzero(is_skipped))
         notes.append(f"Skipped columns that are not samples: {format_names(skipped)}.")
@@ -41,7 +45,8 @@ def transpose_content(content: Content, label_keys: Sequence[set[str]], notes: l
     if len(columns) < 2:
         raise InputError(_SHAPE_MESSAGE)
     if isinstance(content, Cells):
-        return content.take_subset(columns, np.arange(content.n_rows)).swap_axes(_SAMPLE_COLUMN)
+        cells = content.take_subset(columns, np.arange(content.n_rows)).swap_axes(_SAMPLE_COLUMN)
+        return _append_metadata(cells, content.sample_metadata, notes) if content.sample_metadata else cells
     samples = content.select(columns[1:].tolist())
     try:
         values = np.array([column.cast(pa.float64()).to_numpy() for column in samples.columns])
@@ -49,6 +54,19 @@ def transpose_content(content: Content, label_keys: Sequence[set[str]], notes: l
         raise InputError(_SHAPE_MESSAGE) from error
     feature_names = map(format_level, content.column(name_column).to_pylist())
     return pa.table([samples.column_names, *np.ascontiguousarray(values.T)], names=[_SAMPLE_COLUMN, *feature_names])
+
+
+def _append_metadata(cells: Cells, metadata: SampleMetadata, notes: list[str]) -> Cells:
+    """Add a column for each field of `metadata`, declared as not being a feature."""
+    samples = get_column(cells, 0).to_pylist()
+    names = deduplicate_names([*cells.column_names, *metadata])[cells.n_columns :]
+    columns = {
+        name: [values.get(sample) or None for sample in samples]
+        for name, values in zip(names, metadata.values(), strict=True)
+    }
+    notes.append(f"Sample metadata, which --target, --group or --keep can name: {format_names(map(repr, names))}.")
+    declarations = dict.fromkeys(names, ColumnDeclaration("set-aside"))
+    return replace(cells.append_text_columns(columns), declarations=declarations)
 
 
 def _is_numeric_column(column: pa.ChunkedArray) -> bool:
@@ -60,7 +78,7 @@ def _is_numeric_column(column: pa.ChunkedArray) -> bool:
 
 
 def _move_header_to_sample_names(cells: Cells, label_keys: Sequence[set[str]], notes: list[str]) -> Cells:
-    """Skip rows of sample metadata, which are as wide as the table, above the row that has the labels' sample names."""
+    """Make the row that has the labels' sample names the header, and the rows above it sample metadata."""
     header = set(map(str.strip, cells.column_names[1:]))
     if not label_keys or any(
         2 * len(values & header) >= min(len(values), cells.n_columns - 1) for values in label_keys
@@ -73,7 +91,8 @@ def _move_header_to_sample_names(cells: Cells, label_keys: Sequence[set[str]], n
             if len(set(matches)) == len(matches) >= max(2, 0.8 * min(len(values), len(names) - 1)):
                 notes.append(f"{cells.format_location(0, row)} has the sample names; the rows above it were skipped.")
                 body = cells.take_subset(np.arange(cells.n_columns), np.arange(row + 1, cells.n_rows))
-                return replace(body, column_names=names)
+                metadata = parse_metadata_rows([cells.column_names, *map(cells.get_row, range(row))], names)
+                return replace(body, column_names=names, sample_metadata=metadata)
     return cells
 
 

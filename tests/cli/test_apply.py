@@ -44,7 +44,7 @@ def test_file_of_format_1_applies(cli, table):
     ("changes", "message"),
     [
         ({"columns": ["c7", "absent"]}, "lacks these selected columns: 'absent'"),
-        ({"format": 2}, "Upgrade fsmeta"),
+        ({"format": 3}, "Upgrade fsmeta"),
         ({"columns": "c7"}, "no selection file"),
     ],
 )

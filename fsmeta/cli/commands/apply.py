@@ -1,5 +1,6 @@
 """`fsmeta apply`"""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ from fsmeta.cli import reading
 from fsmeta.cli.shared import add_options
 from fsmeta.formatting import sanitize_text
 from fsmeta.io.options import ReadOptions
-lazy from fsmeta.io.selection import load_selection
+lazy from fsmeta.data.selection.saved import read_selection
 lazy from fsmeta.io.writers.output import check_output, write_columns
 
 app = Typer()
@@ -29,10 +30,12 @@ def apply(
     **arguments: Any,
 ) -> None:
     """Write the columns of a saved selection from another table, such as a test set or unlabeled rows."""
-    options, selection = ReadOptions(keep=keep or (), **arguments), load_selection(selection_path)
+    options, selection = ReadOptions(keep=keep or (), **arguments), read_selection(selection_path)
     check_output(output_path, source, options)
     notes: list[str] = []
     table, names = selection.read_table(source, options, notes)
-    written = write_columns(table, names, output_path, in_given_order=True)
+    written = write_columns(table, names, output_path, in_given_order=True, types=selection.types)
     summary = f"Wrote {len(table.frame):,} rows and {len(written):,} columns to {output_path}."
     print(*map(sanitize_text, [summary, *notes]), sep="\n")
+    for message in selection.describe_drift(table.frame):
+        print(f"Warning: {sanitize_text(message)}", file=sys.stderr)

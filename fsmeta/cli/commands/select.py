@@ -1,6 +1,7 @@
 """`fsmeta select`"""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,15 +10,14 @@ from typer import Option, Typer
 from fsmeta.cli import advising, reading, server
 from fsmeta.cli.shared import add_options
 from fsmeta.exceptions import InputError, format_names
-from fsmeta.io.options import ReadOptions
-lazy from fsmeta.advise.choice import ColumnChoice, choose_columns
+lazy from fsmeta.advise.choice import choose_columns
 lazy from fsmeta.advise.model_context import infer_model_task
 lazy from fsmeta.advise.text.formatting import describe_dataset, format_leakage_warning, format_table, wrap_paragraphs
 lazy from fsmeta.advise.text.headline import format_headline
-lazy from fsmeta.data.dataset import Dataset
+lazy from fsmeta.data.selection.saved import build_selection
+lazy from fsmeta.data.selection.summaries import summarize_columns
 lazy from fsmeta.data.sources import load_with_source_table
-lazy from fsmeta.io.selection import Selection, extract_reading_options
-lazy from fsmeta.io.writers.output import OUTPUT_SUFFIXES, write_columns
+lazy from fsmeta.io.writers.output import OUTPUT_SUFFIXES, infer_output_types, write_columns
 
 app = Typer()
 
@@ -60,7 +60,8 @@ def select(
         keys = [name for name, role in dataset.roles.items() if role.kind in ("group", "time", "weight")]
         written = write_columns(source_table, [*choice.columns, dataset.target, *dataset.kept, *keys], output_path)
         if save is not None:
-            _build_selection(dataset, choice, written, options).save_to(save.expanduser())
+            selection = build_selection(dataset, summarize_columns(dataset), choice.columns, choice.selector)
+            replace(selection, written=written, types=infer_output_types(source_table, written)).save_to(save)
     if recommendation:
         advising.write_report(recommendation, source, options, report_path)
     if recommendation and as_json:
@@ -79,12 +80,3 @@ def select(
     if recommendation and selector is None and k is None:
         lines += ["", *wrap_paragraphs([format_headline(recommendation)]), *format_table(recommendation)]
     print("\n".join(lines))
-
-
-def _build_selection(dataset: Dataset, choice: ColumnChoice, written: list[str], options: ReadOptions) -> Selection:
-    nominal = {name for name, role in dataset.roles.items() if role.kind == "nominal"}
-    categorical = [name for name in written if name in nominal]
-    reading_options = extract_reading_options(options)
-    return Selection(
-        choice.columns, written, categorical, dataset.target, choice.selector, len(dataset.roles), reading_options
-    )

@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 type Content = Cells | pa.Table
 # The columns that each note concerns. A note has one replacement field, for their names.
 type ColumnNotes = defaultdict[str, list[str]]
+# By field, such as "tissue", the value of each sample by its name.
+type SampleMetadata = Mapping[str, Mapping[str, str]]
 
 _ROLE_KEY = b"fsmeta.role"
 
@@ -42,6 +44,7 @@ class Cells:
     numbers: np.ndarray | None = None  # The numeric `sheet_values`; NaN elsewhere.
     transposed: bool = False
     declarations: Mapping[str, ColumnDeclaration] = field(default_factory=dict)  # By column name.
+    sample_metadata: SampleMetadata = field(default_factory=dict)  # It becomes columns in a transposition.
 
     @property
     def n_columns(self) -> int:
@@ -100,6 +103,17 @@ class Cells:
             transposed=True,
         )
 
+    def append_text_columns(self, columns: Mapping[str, list[str | None]]) -> Cells:
+        values = np.array(list(columns.values()), dtype=object).reshape(len(columns), self.n_rows)
+        return replace(
+            self,
+            column_names=[*self.column_names, *columns],
+            text=pa.concat_arrays([self.text, pa.array(values.ravel(), pa.string())]),
+            line_numbers=np.pad(self.line_numbers, (0, len(columns) * self.transposed), mode="edge"),
+            sheet_values=None if self.sheet_values is None else np.vstack([self.sheet_values, values]),
+            numbers=None if self.numbers is None else np.vstack([self.numbers, np.full(values.shape, np.nan)]),
+        )
+
 
 def build_typed_cells(names: list[str], values: np.ndarray, line_numbers: np.ndarray) -> Cells:
     """Build cells from Python `values` of shape (n_columns, n_rows). None, NaN and "" are empty cells."""
@@ -125,6 +139,16 @@ def get_declarations(content: Content) -> Mapping[str, ColumnDeclaration]:
         return content.declarations
     roles = {column.name: column.metadata.get(_ROLE_KEY) for column in content.schema if column.metadata}
     return {name: ColumnDeclaration(role.decode()) for name, role in roles.items() if role}
+
+
+def rename_columns(content: Content, names: list[str]) -> Content:
+    if names == content.column_names:
+        return content
+    if not isinstance(content, Cells):
+        return content.rename_columns(names)
+    new_names = dict(zip(content.column_names, names, strict=True))
+    declarations = {new_names.get(name, name): declaration for name, declaration in content.declarations.items()}
+    return replace(content, column_names=names, declarations=declarations)
 
 
 def get_column(content: Content, index: int) -> pa.Array:

@@ -14,7 +14,9 @@ _MAX_VERSION_COUNT = 30
 _HEAD_ROWS = 200
 
 
-def find_code_columns(text: pa.Array, numbers: np.ndarray, names: list[str], notes: ColumnNotes) -> np.ndarray:
+def find_code_columns(
+    text: pa.Array, numbers: np.ndarray, names: list[str], may_be_code: np.ndarray, notes: ColumnNotes
+) -> np.ndarray:
     """Mask the columns of codes in a block. `text` is column-major, and `numbers` has shape (n_columns, n_rows)."""
     is_code, row_count = np.zeros(len(names), dtype=bool), numbers.shape[1]
     for find_candidates, is_code_column, reason in (
@@ -22,7 +24,7 @@ def find_code_columns(text: pa.Array, numbers: np.ndarray, names: list[str], not
         (_find_plus_signs, _is_phone_number, "a plus sign, like phone numbers"),
         (_find_trailing_zeros, _is_version_number, "significant trailing zeros, like the versions 1.1 and 1.10"),
     ):
-        for index in np.flatnonzero(find_candidates(text, numbers, names) & ~is_code).tolist():
+        for index in np.flatnonzero(find_candidates(text, numbers, names) & may_be_code & ~is_code).tolist():
             if is_code_column(text.slice(index * row_count, row_count), names[index], notes):
                 is_code[index] = True
                 notes[f"Read as codes, not numbers, because values have {reason}: {{}}."].append(repr(names[index]))

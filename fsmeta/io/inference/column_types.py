@@ -11,13 +11,15 @@ import pyarrow.compute as pc
 
 from fsmeta.exceptions import format_names
 from fsmeta.io.column_names import is_amount_name, is_date_name, is_key_name
+from fsmeta.io.conventions import Inheritance
 from fsmeta.io.inference.cells import Cells, ColumnNotes, get_column
+from fsmeta.io.inference.decimal_marks import DecimalMarks, choose_decimal_marks
+from fsmeta.io.inference.missing_markers import MissingMarkers
 from fsmeta.io.inference.notation import NUMERIC_MISSING_TOKENS
 from fsmeta.io.inference.numbers import read_numbers, sample_cell_kinds
 from fsmeta.io.inference.text_columns import read_text_columns
 from fsmeta.io.inference.units import parse_durations, remove_units
 from fsmeta.io.limits import is_short_and_wide
-from fsmeta.io.options import ReadOptions
 
 _MAX_CLASSES_WITH_UNIT = 10  # A target with more values is a quantity; "36 months" and "60 months" are classes.
 _SERIAL_DATE_RANGE = (32874, 51136)  # 1990 to 2040.
@@ -29,17 +31,20 @@ class ColumnTypeOverrides(NamedTuple):
     target: str | None
     categorical: Collection[str]
     text: Collection[str]  # Groups, keys and dropped columns, which are never parsed as numbers.
+    inherited: Inheritance = Inheritance()
 
 
 class TypedFrame(NamedTuple):
     frame: pd.DataFrame
     unit_columns: set[str]  # Numeric columns whose cells also have a unit or are durations.
+    decimal_marks: DecimalMarks | None = None  # None in a format with column types.
 
 
 def build_typed_frame(
-    cells: Cells, overrides: ColumnTypeOverrides, options: ReadOptions, notes: list[str]
+    cells: Cells, overrides: ColumnTypeOverrides, decimal: str | None, markers: MissingMarkers, notes: list[str]
 ) -> TypedFrame:
-    names, tokens = cells.column_names, (*NUMERIC_MISSING_TOKENS, *options.missing)
+    names, tokens = cells.column_names, (*NUMERIC_MISSING_TOKENS, *markers.markers)
+    markers.record_text(cells.text)
     column_notes: ColumnNotes = defaultdict(list)
     sampled = sample_cell_kinds(cells, tokens)
     is_inferred = np.array([name not in overrides.categorical and name not in overrides.text for name in names])
@@ -57,8 +62,10 @@ def build_typed_frame(
     # A majority of text does not suffice: a measurement may be mostly below its limit of detection ("<LOD").
     is_inferred &= sampled.text.sum(axis=1) <= 9 * sampled.number.sum(axis=1)
     is_inferred[[*others, *(column for column in units if is_key_name(names[column]))]] = False
+    inferred, inherited = np.flatnonzero(is_inferred), overrides.inherited
+    marks = choose_decimal_marks(unitless_cells, inferred, sampled, tokens, decimal, inherited.conventions)
     numeric, values = read_numbers(
-        unitless_cells, np.flatnonzero(is_inferred), sampled, tokens, options.decimal, column_notes
+        unitless_cells, inferred, marks.has_comma, markers, set(inherited.numeric), column_notes
     )
     _report_serial_dates(values, [names[column] for column in numeric.tolist()], column_notes)
     for column in sorted(units.keys() & set(numeric.tolist())):
@@ -66,15 +73,17 @@ def build_typed_frame(
         column_notes["Read as numbers with one unit: {}."].append(f"{names[column]!r} in {units[column]}")
 
     if len(text_columns := np.setdiff1d(np.arange(cells.n_columns), [*numeric, *others])):
+        spellings = markers.markers and markers.find_spellings(cells.get_strings(text_columns), marks.main_mark or ".")
+        has_na_level = dict.fromkeys(inherited.nominal, False) | dict.fromkeys(inherited.na_level_columns, True)
         arrays = read_text_columns(
-            cells, text_columns, options.missing, overrides.target, overrides.categorical, column_notes
+            cells, text_columns, spellings, overrides.target, overrides.categorical, has_na_level, column_notes
         )
         others.update(zip(text_columns.tolist(), arrays, strict=True))
     frame = pd.DataFrame(values.T, columns=numeric, copy=False)
     if others:
         frame = pd.concat([frame, *_build_other_frames(others, cells.n_rows)], axis=1).sort_index(axis=1)
     notes += [template.format(format_names(columns)) for template, columns in column_notes.items()]
-    return TypedFrame(frame.set_axis(pd.Index(names, dtype=object), axis=1), unit_columns)
+    return TypedFrame(frame.set_axis(pd.Index(names, dtype=object), axis=1), unit_columns, marks)
 
 
 def _build_other_frames(arrays: dict[int, pa.Array], row_count: int) -> Iterator[pd.DataFrame]:

@@ -8,10 +8,12 @@ import pandas as pd
 from fsmeta.exceptions import InputError
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+# Databases mark an open interval with a year such as 9999, 4712 or 0001.
+_YEAR = r"(?:(?:1[6-9]|2[0-2])\d\d|[2-9]999|[3-9]000|4712|0001)"
 _DATE = re.compile(
     r"(?:[a-z]{3,9},? )?"
-    r"(?:(?:1[6-9]|2[01])\d\d[-/.]\d\d?[-/.]\d\d?"
-    r"|[0-3]?\d(?:/[0-3]?\d/|-[0-3]?\d-|\. ?[0-3]?\d\. ?)(?:19|20)\d\d"
+    rf"(?:{_YEAR}[-/.]\d\d?[-/.]\d\d?"
+    rf"|[0-3]?\d(?:/[0-3]?\d/|-[0-3]?\d-|\. ?[0-3]?\d\. ?){_YEAR}"
     r"|[0-3]?\d/[0-3]?\d/\d\d|[0-3]\d[-.][0-3]\d[-.]\d\d"
     rf"|\d\d?(?:st|nd|rd|th|\.)?[- ]?{_MONTH},?[- ]?(?:\d\d){{1,2}}|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}})"
     r"(?:,?[ T]+\d\d?:\d\d.{0,22})?",
@@ -24,6 +26,14 @@ _YEAR_LAST = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b"
 def has_date_format(texts: Sequence[str]) -> bool:
     matches = [text for text in texts if len(text) >= _MIN_DATE_LENGTH and _DATE.fullmatch(text.strip())]
     return len(matches) >= 0.8 * len(texts) > 0
+
+
+def detect_date_order(cells: pd.Series) -> str | None:
+    """Return "dmy" or "mdy" if `cells` holds dates as text, and one of them shows the order of day and month."""
+    if pd.api.types.infer_dtype(cells) != "string" or not has_date_format(cells.dropna()[:200].tolist()):
+        return None
+    parts = pd.Series(cells.dropna().unique()).str.strip().str.extract(_YEAR_LAST).dropna().astype(int)
+    return "dmy" if (parts[0] > 12).any() else "mdy" if (parts[1] > 12).any() else None
 
 
 def parse_dates(cells: pd.Series, order: str | None) -> pd.Series:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -65,11 +64,6 @@ def mask_missing_tokens(text: pa.Array, missing_tokens: Sequence[str]) -> pa.Arr
     text = pc.utf8_trim_whitespace(text)
     is_missing = pc.is_in(text, pa.array(missing_tokens, pa.string()))
     return pc.if_else(is_missing, None, text) if is_missing.true_count else text
-
-
-def parse_numeric_tokens(missing_tokens: Sequence[str]) -> list[float]:
-    """Return the values of the tokens that are numbers, such as -999."""
-    return pd.to_numeric(pd.Series(missing_tokens), errors="coerce").dropna().tolist()
 
 
 def parse_numbers(text: pa.Array, mark: str, missing_tokens: Sequence[str]) -> tuple[np.ndarray, np.ndarray | None]:

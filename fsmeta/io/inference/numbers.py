@@ -1,6 +1,6 @@
-"""Detection and parsing of numeric columns and their decimal marks. `tokens` are the missing-value tokens."""
+"""Detection and parsing of numeric columns. `tokens` are the missing-value tokens."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,18 +10,19 @@ from fsmeta.exceptions import InputError
 from fsmeta.io.column_names import is_key_name
 from fsmeta.io.inference.cells import Cells, ColumnNotes, get_column, is_integer, to_boolean_mask
 from fsmeta.io.inference.codes import find_code_columns
+from fsmeta.io.inference.missing_markers import MissingMarkers
 from fsmeta.io.inference.notation import (
     CURRENCY_SYMBOLS,
+    NUMERIC_MISSING_TOKENS,
     CellKinds,
     classify_cells,
     parse_numbers,
-    parse_numeric_tokens,
 )
 
 _BLOCK_CELLS = 200_000
 
 
-def _classify_block(cells: Cells, columns: np.ndarray, rows: np.ndarray, tokens: Sequence[str]) -> CellKinds:
+def classify_block(cells: Cells, columns: np.ndarray, rows: np.ndarray, tokens: Sequence[str]) -> CellKinds:
     kinds = classify_cells(cells.get_block(columns, rows), tokens, (len(columns), len(rows)))
     if (stored := cells.get_stored_numbers(columns, rows)) is not None:
         return CellKinds(kinds.point | ~np.isnan(stored), kinds.comma | ~np.isnan(stored), kinds.text)
@@ -35,31 +36,37 @@ def get_sample_rows(cells: Cells) -> np.ndarray:
 
 
 def sample_cell_kinds(cells: Cells, tokens: Sequence[str]) -> CellKinds:
-    return _classify_block(cells, np.arange(cells.n_columns), get_sample_rows(cells), tokens)
+    return classify_block(cells, np.arange(cells.n_columns), get_sample_rows(cells), tokens)
 
 
 def read_numbers(
     cells: Cells,
     columns: np.ndarray,
-    sampled: CellKinds,
-    tokens: Sequence[str],
-    decimal: str | None,
+    has_comma: np.ndarray,
+    markers: MissingMarkers,
+    known_numeric: Collection[str],
     notes: ColumnNotes,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the numeric subset of `columns`, and its values with shape (n_columns, n_rows)."""
-    has_comma = np.full(len(columns), decimal == ",") if decimal else _detect_commas(cells, columns, sampled, tokens)
+    """Return the numeric subset of `columns`, and its values with shape (n_columns, n_rows).
+
+    `has_comma` masks the `columns` with a decimal comma. The `known_numeric` columns are never read as codes.
+    """
+    tokens = (*NUMERIC_MISSING_TOKENS, *markers.markers)
     values, is_numeric = np.empty((len(columns), cells.n_rows)), np.ones(len(columns), dtype=bool)
     for mark, has_mark in ((".", ~has_comma), (",", has_comma)):
-        for block in _iter_blocks(cells, np.flatnonzero(has_mark)):
+        for block in iter_blocks(cells, np.flatnonzero(has_mark)):
             text = cells.get_block(columns[block])
             numbers, invalid = parse_numbers(text, mark, tokens)
             numbers = numbers.reshape(len(block), -1)
             if (stored := cells.get_stored_numbers(columns[block])) is not None:
-                numbers = np.where(np.isnan(stored) | np.isin(stored, parse_numeric_tokens(tokens)), numbers, stored)
+                numbers = np.where(np.isnan(stored), numbers, stored)
+            if markers.markers:
+                numbers = np.where(markers.match_numbers(numbers, mark), np.nan, numbers)
             values[block] = numbers
             names = [cells.column_names[column] for column in columns[block]]
+            may_be_code = np.array([name not in known_numeric for name in names])
             if text.null_count < len(text):
-                is_numeric[block] = ~find_code_columns(text, numbers, names, notes)
+                is_numeric[block] = ~find_code_columns(text, numbers, names, may_be_code, notes)
             if invalid is not None:
                 for index, is_text in zip(block, invalid.reshape(numbers.shape), strict=True):
                     if is_numeric[index] and is_text.any():
@@ -88,47 +95,12 @@ def _check_symbols(text: pa.Array, names: list[str], is_numeric: np.ndarray, not
     return is_numeric & (currency_counts < 2)
 
 
-def _iter_blocks(cells: Cells, indices: np.ndarray) -> Iterator[np.ndarray]:
+def iter_blocks(cells: Cells, indices: np.ndarray) -> Iterator[np.ndarray]:
     step = max(1, _BLOCK_CELLS // cells.n_rows)
     return (indices[start : start + step] for start in range(0, len(indices), step))
 
 
-def _detect_commas(cells: Cells, columns: np.ndarray, sampled: CellKinds, tokens: Sequence[str]) -> np.ndarray:
-    """Mask the `columns` with a decimal comma: by their own cells, else by the other columns, else by the delimiter."""
-    point, comma = (mask[columns] for mask in _infer_marks(sampled))
-    delimiter = cells.dialect.delimiter if cells.dialect else None
-    ambiguous_cells = []
-    for symbol in ",.":
-        if symbol == "." and delimiter != ";" and not comma.any():
-            break  # There is no evidence that the point in 1.234 is a thousands separator.
-        for block in _iter_blocks(cells, np.flatnonzero(~point & ~comma)):
-            matches = to_boolean_mask(pc.match_substring(cells.get_block(columns[block]), symbol)).reshape(
-                len(block), -1
-            )
-            if len(block := block[matches.any(axis=1)]):
-                kinds = _classify_block(cells, columns[block], np.arange(cells.n_rows), tokens)
-                point[block], comma[block] = _infer_marks(kinds)
-                undecided = ~kinds.is_mostly_text & ~point[block] & ~comma[block]
-                ambiguous = matches[matches.any(axis=1)] & kinds.number & undecided[:, None]
-                ambiguous_cells += [
-                    (columns[block[i]], ambiguous[i].argmax()) for i in np.flatnonzero(ambiguous.any(1))
-                ]
-    if ambiguous_cells and point.any() == comma.any() and (delimiter != "," or comma.any()):
-        raise InputError(
-            f"{_describe_cell(cells, *ambiguous_cells[0])} could contain a decimal mark or a thousands separator. "
-            "Specify the decimal mark with --decimal . or --decimal ,"
-        )
-    return comma & ~point if point.any() or not comma.any() else np.ones(len(columns), dtype=bool)
-
-
-def _infer_marks(kinds: CellKinds) -> tuple[np.ndarray, np.ndarray]:
-    """Mask the numeric columns that require a decimal point, and those that require a comma, by majority of cells."""
-    point, comma = (kinds.point & ~kinds.comma).sum(axis=1), (kinds.comma & ~kinds.point).sum(axis=1)
-    is_numeric = ~kinds.is_mostly_text
-    return is_numeric & (point > 0) & (point >= comma), is_numeric & (comma > point)
-
-
-def _describe_cell(cells: Cells, column: int, row: int) -> str:
+def describe_cell(cells: Cells, column: int, row: int) -> str:
     cell = get_column(cells, column)[row].as_py().strip()
     return f"{cells.format_location(column, row)}, column {cells.column_names[column]!r}: {cell!r}"
 
@@ -139,12 +111,12 @@ def _check_mixed_column(
     """Raise if a measurement contains text, which would make it nominal. Codes such as 0, 1, 2 and 3+ are accepted."""
     name, numbers = cells.column_names[column], numbers[~np.isnan(numbers)]
     texts = get_column(cells, column).take(text_rows)
-    has_other_mark = _classify_block(cells, np.array([column]), text_rows[:100], tokens).number.all()
+    has_other_mark = classify_block(cells, np.array([column]), text_rows[:100], tokens).number.all()
     has_many_values = len(np.unique(numbers)) > (10 if is_integer(numbers).all() else 3)
     is_measurement = has_many_values and (len(pc.unique(texts)) <= 3 or len(text_rows) <= len(numbers) / 9)
     if is_key_name(name) or not (is_measurement or has_other_mark):
         return
-    cell = _describe_cell(cells, column, text_rows[0])
+    cell = describe_cell(cells, column, text_rows[0])
     if has_other_mark:
         raise InputError(
             f"{cell} does not use the decimal mark of the other numbers. Correct the file, or specify the mark with "

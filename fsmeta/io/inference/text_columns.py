@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -26,14 +26,19 @@ def read_text_columns(
     extra_tokens: Sequence[str],
     target: str | None,
     categorical: Collection[str],
+    has_na_level: Mapping[str, bool],
     notes: ColumnNotes,
 ) -> list[pa.Array]:
     """Return `columns` as string or boolean arrays, in which visually identical strings are equal.
 
     `extra_tokens` are additional missing-value markers. The `categorical` columns are never boolean.
+    `has_na_level` states whether NA is a level, for the columns in which an earlier file decided it.
     """
     if cells.n_rows > 10_000 and len(columns) > 1:  # Slicing each long column is cheaper than gathering them all.
-        return [read_text_columns(cells, c, extra_tokens, target, categorical, notes)[0] for c in columns[:, None]]
+        return [
+            read_text_columns(cells, c, extra_tokens, target, categorical, has_na_level, notes)[0]
+            for c in columns[:, None]
+        ]
     row_count, text = cells.n_rows, _normalize_text(cells.get_strings(columns))
     is_marker = pc.is_in(text, pa.array([*MISSING_TOKENS, *extra_tokens], pa.string()))
     masked = pc.if_else(is_marker, None, text) if is_marker.true_count else text
@@ -43,10 +48,12 @@ def read_text_columns(
     for index in np.flatnonzero(to_boolean_mask(is_marker).reshape(len(columns), -1).any(axis=1)).tolist():
         name, original = names[index], text.slice(index * row_count, row_count)
         markers = set(pc.unique(original.filter(arrays[index].is_null())).to_pylist()) - {None, "", *extra_tokens}
-        if "NA" in markers and _is_na_a_level(arrays[index], name == target, name in categorical):
+        if "NA" in markers and has_na_level.get(
+            name, _is_na_a_level(arrays[index], name == target, name in categorical)
+        ):
             markers.remove("NA")
             arrays[index] = pc.if_else(pc.equal(original, "NA"), original, arrays[index])
-            if name not in categorical:
+            if name not in categorical and name not in has_na_level:
                 notes["'NA' was read as a category in {}; --missing NA makes it a missing value."].append(repr(name))
         if markers and arrays[index].null_count < row_count:
             notes[f"Read {format_names(map(repr, sorted(markers)))} as a missing value in {{}}."].append(repr(name))

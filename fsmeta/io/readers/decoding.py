@@ -10,8 +10,11 @@ from fsmeta.io.readers.unsupported import make_unsupported_format_error
 _DETECTED_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
-def decode_to_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, str]:
-    """Return `data` as UTF-8 without a byte-order mark, and the encoding that reproduces the original bytes."""
+def decode_to_utf8(data: bytes, encoding: str | None = None, inherited: str | None = None) -> tuple[bytes, str]:
+    """Return `data` as UTF-8 without a byte-order mark, and the encoding that reproduces the original bytes.
+
+    Without `encoding`, an `inherited` code page applies unless `data` is Unicode.
+    """
     if encoding is None:
         result = chardet.detect(
             data,
@@ -20,7 +23,10 @@ def decode_to_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, str
             compat_names=False,
             no_match_encoding=None,
         )
-        if (encoding := result["encoding"]) is None:
+        encoding = result["encoding"]
+        if inherited and not any(name and name.lower().startswith("utf") for name in (encoding, inherited)):
+            encoding = inherited
+        if encoding is None:
             raise make_unsupported_format_error(result["mime_type"])
         if encoding == "ascii":
             return data, "utf-8"

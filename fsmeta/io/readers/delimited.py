@@ -5,7 +5,8 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +15,20 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fsmeta.exceptions import InputError, format_names
-from fsmeta.io.inference.cells import Cells, Dialect
+from fsmeta.io.inference.cells import Cells, ColumnDeclaration, Dialect
 from fsmeta.io.limits import check_size
 from fsmeta.io.options import ReadOptions
 from fsmeta.io.readers.layout import HEAD_ROWS, NO_ROWS_MESSAGE, clean_cells, find_layout
+from fsmeta.io.readers.sample_metadata import (
+    GCT_HEADER_LINE,
+    GctDimensions,
+    parse_gct_dimensions,
+    parse_geo_metadata,
+    parse_metadata_rows,
+)
 
 _HEAD_BYTES = 200_000
+_MAX_HEAD_LINES = 20_000
 _MIN_HEAD_LINES = 10
 # GEO's "!Sample_title" and "^SERIES = " lines and "##key=value" lines, with any comments or blank lines between them.
 _METADATA = re.compile(rb'(?:(?:#[^\n]*\n|\s*?\n)*?"?(?:![A-Za-z]+_\w|\^[A-Z]+ = |## ?\w)[^\n]*\n)*+')
@@ -34,7 +43,10 @@ class _ParsedBody(NamedTuple):
 def read_delimited(data: bytes, options: ReadOptions, notes: list[str]) -> Cells:
     """Parse `data`, which is UTF-8; `options.encoding` is the encoding of the original file."""
     csv.field_size_limit(max(csv.field_size_limit(), len(data)))
-    metadata_count = 0 if options.header else _METADATA.match(data)[0].count(b"\n")  # type: ignore[index]
+    if gct := parse_gct_dimensions(data):
+        options = replace(options, header=GCT_HEADER_LINE)
+    preamble = _METADATA.match(data)[0]  # type: ignore[index]
+    metadata_count = 0 if options.header else preamble.count(b"\n")
     if metadata_count:
         notes.append(f"Skipped the metadata above line {metadata_count + 1:,}.")
     lines = _read_head_lines(data, options.header or metadata_count)
@@ -60,7 +72,38 @@ def read_delimited(data: bytes, options: ReadOptions, notes: list[str]) -> Cells
     if parsed.comment_lines:
         notes.append(f"Skipped a comment on line {format_names(map(str, parsed.comment_lines))}.")
     dialect = Dialect(delimiter, options.encoding or "utf-8", "\r\n" if lines[0].endswith("\r\n") else "\n")
-    return clean_cells(Cells(names, parsed.cells, parsed.line_numbers, dialect, declarations=declarations), notes)
+    cells = Cells(names, parsed.cells, parsed.line_numbers, dialect, declarations=declarations)
+    if _is_padded(head[body:]) or (header is not None and _is_padded([head[header]])):
+        text = pc.utf8_trim(cells.text, " ")
+        cells = replace(cells, column_names=[name.strip(" ") for name in names], text=text)
+    if gct:
+        cells = _extract_gct_metadata(cells, data, delimiter, gct)
+    elif preamble:
+        rows = (row for _, row in _iter_rows(preamble, delimiter))
+        cells = replace(cells, sample_metadata=parse_geo_metadata(rows, cells.column_names))
+    # Line breaks at the end of the file are not rows.
+    trailing_count = len(re.search(rb"[\r\n]*\Z", data[-1000:])[0].splitlines()[1:])  # type: ignore[index]
+    if trailing_count:
+        rows_before = np.flatnonzero(cells.line_numbers < first_line + n_lines - trailing_count)
+        cells = cells.take_subset(np.arange(cells.n_columns), rows_before)
+    return clean_cells(cells, notes)
+
+
+def _is_padded(rows: list[list[str]]) -> bool:
+    """Test whether a space follows each delimiter, in which case it is not part of the cell."""
+    cells = [cell for row in rows[:_MIN_HEAD_LINES] for cell in row[1:] if cell]
+    return bool(cells) and all(cell.startswith(" ") for cell in cells)
+
+
+def _extract_gct_metadata(cells: Cells, data: bytes, delimiter: str, dimensions: GctDimensions) -> Cells:
+    last_line = GCT_HEADER_LINE + dimensions.metadata_row_count
+    rows = (row for _, row in islice(_iter_rows(data, delimiter), GCT_HEADER_LINE, last_line))
+    annotations = cells.column_names[1 : 1 + dimensions.annotation_column_count]
+    return replace(
+        cells.take_subset(np.arange(cells.n_columns), np.flatnonzero(cells.line_numbers > last_line)),
+        declarations=dict.fromkeys(annotations, ColumnDeclaration("set-aside")),
+        sample_metadata=parse_metadata_rows(rows, cells.column_names),
+    )
 
 
 def _iter_lines(data: bytes) -> Iterable[str]:
@@ -68,12 +111,17 @@ def _iter_lines(data: bytes) -> Iterable[str]:
 
 
 def _read_head_lines(data: bytes, header_line: int) -> list[str]:
+    """Return the lines up to `header_line`, and those of the next rows. A quoted line break does not end a row."""
     lines: list[str] = []
-    size = 0
-    for line in _iter_lines(data):
+    size = row_count = row_size = quote_count = 0
+    for line in islice(_iter_lines(data), header_line + _MAX_HEAD_LINES):
         lines.append(line)
-        size += min(len(line), _HEAD_BYTES // _MIN_HEAD_LINES) * (len(lines) > header_line)
-        if len(lines) >= HEAD_ROWS + header_line or size >= _HEAD_BYTES:
+        if len(lines) > header_line:
+            row_size, quote_count = row_size + len(line), quote_count + line.count('"')
+        if len(lines) > header_line and (quote_count % 2 == 0 or row_size > _HEAD_BYTES):
+            size += min(row_size, _HEAD_BYTES // _MIN_HEAD_LINES)
+            row_count, row_size, quote_count = row_count + 1, 0, 0
+        if row_count >= HEAD_ROWS or size >= _HEAD_BYTES:
             break
     return lines
 
@@ -180,9 +228,9 @@ def _parse_row_by_row(body: bytes, names: list[str], delimiter: str, first_line:
     line_numbers, comment_lines, batches = [], [], []
     rows: list[list[str]] = []
     for line_number, row in _iter_rows(body, delimiter, strict=True, first_line=first_line):
-        if len(row) != width:
-            if not "".join(row).strip():
-                continue
+        if len(row) != width and not "".join(row).strip():
+            row = [""] * width
+        elif len(row) != width:
             if len(row) == 1 or row[0].startswith("#"):
                 comment_lines.append(line_number)
                 continue

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from fsmeta.exceptions import InputError
 from fsmeta.io.limits import check_byte_count, check_size
-from fsmeta.io.readers.parquet import move_index_first
+from fsmeta.io.readers.parquet import convert_pandas_table
 
 _FILE_SIGNATURE = b"ARROW1\0\0"
 _MESSAGE_PREFIX = b"\xff\xff\xff\xff"
@@ -34,7 +34,7 @@ def read_feather(data: bytes) -> pa.Table:
             batches.append(batch)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"Corrupt or incomplete Feather file ({error}).") from error
-    return move_index_first(pa.Table.from_batches(batches, reader.schema))
+    return convert_pandas_table(pa.Table.from_batches(batches, reader.schema))
 
 
 def _check_declared_size(data: bytes, column_count: int) -> None:

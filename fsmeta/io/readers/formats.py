@@ -10,7 +10,9 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from fsmeta.exceptions import InputError, format_names, make_unknown_name_error
-from fsmeta.io.inference.cells import Content
+from fsmeta.io.column_names import deduplicate_names, make_numbered_names, match_names
+from fsmeta.io.conventions import Inheritance
+from fsmeta.io.inference.cells import Cells, Content, rename_columns
 from fsmeta.io.label_join import list_label_keys
 from fsmeta.io.options import ReadOptions
 from fsmeta.io.readers.arff import is_arff, read_arff_table
@@ -23,7 +25,7 @@ from fsmeta.io.readers.json_records import is_json, read_json
 from fsmeta.io.readers.parquet import is_parquet, read_parquet
 from fsmeta.io.readers.raw import STANDARD_INPUT, make_missing_file_error, read_bytes
 from fsmeta.io.readers.statistical import is_sas, is_spss, is_stata, read_sas, read_spss, read_stata
-from fsmeta.io.readers.svmlight import is_svmlight, read_svmlight
+from fsmeta.io.readers.svmlight import add_absent_features, is_svmlight, read_svmlight
 from fsmeta.io.readers.unsupported import check_unsupported_signatures
 from fsmeta.io.transposition import transpose_content
 
@@ -85,14 +87,66 @@ def list_input_files(source: Source, options: ReadOptions) -> list[str]:
 
 def read_file(source: str, options: ReadOptions, notes: list[str]) -> tuple[Content, Content | None]:
     """Return the table in `source`, and the table in `options.labels` if that is set."""
+    return _read_tables(source, _read_data(source, notes), options, notes, Inheritance())
+
+
+def read_inheriting_file(
+    source: str, options: ReadOptions, notes: list[str], inherited: Inheritance
+) -> tuple[Content, Content | None, ReadOptions]:
+    """Read as `read_file` does, in the first layout that has all required columns, or else in that with the most.
+
+    Also return `options` completed with that layout.
+    """
+    data, sheet = _read_data(source, notes), inherited.conventions.sheet
     with _add_source_to_errors(source):
-        data = decompress_data(read_bytes(source), _is_table_name, notes)
-        content = _parse_content(data, options, notes)
+        if options.sheet is None and sheet and is_workbook(data) and sheet in list_sheet_names(data):
+            options = replace(options, sheet=sheet)
+    results, errors, required = [], [], set(inherited.required)
+    for layout in inherited.conventions.list_layouts(options):
+        layout_notes: list[str] = []
+        try:
+            content, labels = _read_tables(source, data, layout, layout_notes, inherited)
+        except InputError as error:
+            errors.append(error)
+            continue
+        names = [name for table in (content, labels) if table is not None for name in table.column_names]
+        match_count = len(required.intersection(deduplicate_names(map(str.strip, names))))
+        # Without a header, a wrong delimiter also gives a column_1.
+        is_unsplit = names == make_numbered_names(1)
+        results.append(((match_count - is_unsplit, len(names)), content, labels, layout, layout_notes))
+        if match_count == len(required) and not is_unsplit:
+            break
+    if errors and not any(score[0] > 0 for score, *_ in results):
+        raise errors[-1] if results else errors[0]
+    _, content, labels, layout, layout_notes = max(results, key=lambda result: result[0])
+    notes += layout_notes
+    return content, labels, layout
+
+
+def _read_data(source: str, notes: list[str]) -> bytes:
+    with _add_source_to_errors(source):
+        return decompress_data(read_bytes(source), _is_table_name, notes)
+
+
+def _read_tables(
+    source: str, data: bytes, options: ReadOptions, notes: list[str], inherited: Inheritance
+) -> tuple[Content, Content | None]:
+    with _add_source_to_errors(source):
+        content = _parse_content(data, options, notes, inherited)
     labels = _read_labels(data, options, notes)
-    if options.transpose:
-        with _add_source_to_errors(source):
+    with _add_source_to_errors(source):
+        if options.transpose:
             content = transpose_content(content, [] if labels is None else list_label_keys(labels), notes)
-    return content, labels
+        elif isinstance(content, Cells) and options.target in content.sample_metadata:
+            raise InputError(f"{options.target!r} is sample metadata, and the samples are in columns. Add --transpose.")
+    return _match_columns(content, inherited), None if labels is None else _match_columns(labels, inherited)
+
+
+def _match_columns(content: Content, inherited: Inheritance) -> Content:
+    expected = [*inherited.required, *inherited.optional]
+    return rename_columns(
+        content, match_names(content.column_names, expected, inherited.conventions.case_sensitive_columns)
+    )
 
 
 def _read_labels(data: bytes, options: ReadOptions, notes: list[str]) -> Content | None:
@@ -106,7 +160,7 @@ def _read_labels(data: bytes, options: ReadOptions, notes: list[str]) -> Content
     label_notes: list[str] = []
     with _add_source_to_errors(f"the sheet {sheet!r}" if sheet else options.labels):
         data = data if sheet else decompress_data(read_bytes(options.labels), _is_table_name, label_notes)
-        labels = _parse_content(data, ReadOptions(sheet=sheet, missing=options.missing), label_notes)
+        labels = _parse_content(data, ReadOptions(sheet=sheet, missing=options.missing), label_notes, Inheritance())
     notes += [f"Labels: {note}" for note in label_notes]
     return labels
 
@@ -122,20 +176,22 @@ def _add_source_to_errors(source: str) -> Iterator[None]:
         raise InputError(f"Cannot read {name}. {getattr(error, 'strerror', None) or error}") from error
 
 
-def _parse_content(data: bytes, options: ReadOptions, notes: list[str]) -> Content:
+def _parse_content(data: bytes, options: ReadOptions, notes: list[str], inherited: Inheritance) -> Content:
     if options.sheet is not None and not is_workbook(data):
         raise InputError("--sheet applies only to workbooks, and the file is not a workbook.")
     file_format = next((entry for entry in FORMATS if not entry.is_text and entry.matches(data)), None)
     if file_format is None:
         check_unsupported_signatures(data)
-        data, encoding = decode_to_utf8(data, options.encoding)
+        data, encoding = decode_to_utf8(data, options.encoding, inherited.conventions.encoding)
         if not data or data.isspace():
             raise InputError("The file is empty.")
-        if encoding == "cp1252" and options.encoding is None:
+        if encoding == "cp1252" and options.encoding is None and inherited.conventions.encoding != encoding:
             notes.append("The text was decoded as Windows-1252; if names look wrong, specify its --encoding.")
         options = replace(options, encoding=encoding)
         file_format = next(entry for entry in FORMATS if entry.is_text and entry.matches(data))
     content = file_format.read(data, options, notes)
+    if file_format.matches is is_svmlight:
+        content = add_absent_features(content, inherited.required)
     if isinstance(content, pa.Table) and not (content.num_rows and content.num_columns):
         raise InputError(f"The {file_format.name} file has no rows or no columns.")
     return content

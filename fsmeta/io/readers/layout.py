@@ -9,10 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsmeta.exceptions import InputError, format_names
+from fsmeta.formatting import format_count
 from fsmeta.io.column_names import make_numbered_names
 from fsmeta.io.inference.cells import Cells, ColumnDeclaration, get_column, to_boolean_mask
 from fsmeta.io.inference.notation import NUMERIC_MISSING_TOKENS, CellKinds, classify_cells
 from fsmeta.io.options import ReadOptions
+from fsmeta.io.readers.header_rows import find_header_rows, has_levels
 from fsmeta.io.readers.orange import parse_orange_header
 from fsmeta.io.roles import TARGET_NAMES
 
@@ -34,11 +36,13 @@ def find_layout(
     head: Sequence[list[str]], line_numbers: Sequence[int], options: ReadOptions, notes: list[str]
 ) -> TableLayout:
     """Locate the header and the data in `head`, the file's first rows, which start on `line_numbers`."""
+    tokens = (*NUMERIC_MISSING_TOKENS, *options.missing)
     if options.header:
         if options.header not in line_numbers:
             raise InputError(f"--header {options.header}: no row starts on that line.")
         header = line_numbers.index(options.header)
-        return TableLayout(head[header], header, header + 1)
+        extra_rows = [] if options.transpose else find_header_rows(head, header, tokens, min_column_count=2)
+        return _skip_header_rows(head, header, extra_rows, line_numbers, notes)
     grid = _get_edge_columns(head)
     filled = grid != ""
     if not filled.any():
@@ -59,32 +63,29 @@ def find_layout(
         notes += skip_notes
         return headerless
 
-    kinds = classify_cells(pa.array(grid.ravel(), pa.string()), (*NUMERIC_MISSING_TOKENS, *options.missing), grid.shape)
+    kinds = classify_cells(pa.array(grid.ravel(), pa.string()), tokens, grid.shape)
     is_numeric = kinds.number[first + 1 :].sum(axis=0) > kinds.text[first + 1 :].sum(axis=0)
-    has_text, has_numbers = kinds.text[:, is_numeric].any(axis=1), kinds.number[:, is_numeric].any(axis=1)
-    if not has_text[first] and _is_data_row(grid, kinds, first):
+    if not kinds.text[first, is_numeric].any() and _is_data_row(grid, kinds, first):
         line = line_numbers[first]
         notes += skip_notes
         notes.append(f"Line {line} looks like data, so the columns are numbered; --header {line} makes it the header.")
         return headerless
     # Group names may precede the header, and units may follow it. In a transposed file, text rows can be data.
-    candidates = [first]
-    for row in (np.flatnonzero(counts[first + 1 :])[:3] + first + 1).tolist():
-        if (
-            options.transpose
-            or has_numbers[row]
-            or not has_text[row]
-            or (is_full[row] and _has_levels(grid, kinds, row))
-        ):
-            break
-        candidates.append(row)
+    candidates = [first, *([] if options.transpose else find_header_rows(head, first, tokens))]
     # The header has the most distinct cells, and is not a key-value line such as "Exported:, today".
     header = max(candidates, key=lambda i: (len(set(grid[i]) - {""}) + starts_blank[i], not grid[i, 0].endswith(":")))
     if counts[:header].any():
         notes.append(f"The header is on line {line_numbers[header]}; the lines above it were skipped.")
-    if skipped := [str(line_numbers[row]) for row in candidates if row > header]:
-        notes.append(f"Skipped line {format_names(skipped)}: text above numeric columns.")
-    return TableLayout(head[header], header, candidates[-1] + 1)
+    return _skip_header_rows(head, header, [row for row in candidates if row > header], line_numbers, notes)
+
+
+def _skip_header_rows(
+    head: Sequence[list[str]], header: int, extra_rows: list[int], line_numbers: Sequence[int], notes: list[str]
+) -> TableLayout:
+    if extra_rows:
+        lines = format_names(str(line_numbers[row]) for row in extra_rows)
+        notes.append(f"Skipped line {lines}: descriptions or units below the header.")
+    return TableLayout(head[header], header, max([header, *extra_rows]) + 1)
 
 
 def _get_edge_columns(head: Sequence[Sequence[str]]) -> np.ndarray:
@@ -96,19 +97,12 @@ def _get_edge_columns(head: Sequence[Sequence[str]]) -> np.ndarray:
     return np.array(rows, dtype=object).reshape(len(head), len(columns))
 
 
-def _has_levels(grid: np.ndarray, kinds: CellKinds, row: int) -> bool:
-    """Test whether at least half of the text cells in `row` recur in their columns, as levels do and names do not."""
-    below = grid[row + 1 :][(grid[row + 1 :] != grid[row]).any(axis=1)]
-    recurs = (below == grid[row]).any(axis=0)[kinds.text[row]]
-    return bool(recurs.any()) and 2 * recurs.sum() >= len(recurs)
-
-
 def _is_data_row(grid: np.ndarray, kinds: CellKinds, row: int) -> bool:
     """Distinguish a first row of data from a header of numeric names, such as wavelengths or years."""
     if any(cell.lower() in TARGET_NAMES[:3] for cell in grid[row]):
         return False
     numbers = grid[row][kinds.number[row]].tolist()
-    if _has_levels(grid, kinds, row) or len(set(numbers)) < len(numbers):
+    if has_levels(grid, kinds, row) or len(set(numbers)) < len(numbers):
         return True
     try:
         steps = np.diff([float(cell.replace(",", ".")) for cell in numbers])
@@ -127,6 +121,9 @@ def clean_cells(cells: Cells, notes: list[str]) -> Cells:
         blank_rows = blank_rows[_is_blank(cells, block, blank_rows).all(axis=0)]
     is_data = np.ones(cells.n_rows, dtype=bool)
     is_data[blank_rows] = False
+    if len(blank_rows):
+        lines = format_names(map(str, cells.line_numbers[blank_rows]))
+        notes.append(f"Skipped {format_count(len(blank_rows), 'empty row')}, on line {lines}.")
     first_named = next((column for column, name in enumerate(names) if name.strip()), 0)
     starts_like_header = to_boolean_mask(pc.equal(get_column(cells, first_named), names[first_named]))
     if repeats := [row for row in np.flatnonzero(starts_like_header)[:1000] if cells.get_row(row) == names]:

@@ -1,5 +1,8 @@
 """Reader for Parquet files."""
 
+import json
+
+import pandas as pd
 import pyarrow as pa
 lazy import pyarrow.parquet as pq
 
@@ -21,7 +24,7 @@ def read_parquet(data: bytes) -> pa.Table:
         table = _read_rows(file)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"Corrupt or incomplete Parquet file ({error}).") from error
-    return move_index_first(table)
+    return convert_pandas_table(table)
 
 
 def _read_rows(file: pq.ParquetFile) -> pa.Table:
@@ -39,7 +42,21 @@ def _read_rows(file: pq.ParquetFile) -> pa.Table:
     return pa.Table.from_batches(batches, file.schema_arrow)
 
 
-def move_index_first(table: pa.Table) -> pa.Table:
-    """Move an index that pandas stored as the last columns, where it would become the default target."""
+def convert_pandas_table(table: pa.Table) -> pa.Table:
+    """Convert pandas' periods to their start times, and move its index from the end, where it would be the target."""
+    for index, field in enumerate(table.schema):
+        if frequency := _get_period_frequency(field):
+            ordinals = table.column(index).cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
+            starts = pd.PeriodIndex.from_ordinals(ordinals, freq=frequency).to_timestamp()
+            table = table.set_column(index, field.name, pa.array(starts))
     names, index_names = table.column_names, (table.schema.pandas_metadata or {}).get("index_columns", ())
     return table.select(sorted(range(len(names)), key=lambda i: names[i] not in index_names)).replace_schema_metadata()
+
+
+def _get_period_frequency(field: pa.Field) -> str | None:
+    # pandas registers its extension types on first use. Before that, a period is an integer with metadata.
+    if isinstance(field.type, pa.ExtensionType) and field.type.extension_name == "pandas.period":
+        return field.type.freq
+    if field.metadata and field.metadata.get(b"ARROW:extension:name") == b"pandas.period":
+        return json.loads(field.metadata[b"ARROW:extension:metadata"])["freq"]
+    return None

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,14 @@ _FIRST_ROW = re.compile(
 
 def is_svmlight(data: bytes) -> bool:
     return _FIRST_ROW.match(data) is not None
+
+
+def add_absent_features(table: pa.Table, names: Iterable[str]) -> pa.Table:
+    """Add the `names` that have the form `feature_N` and are not in `table`. The format omits a feature of zeros."""
+    absent = sorted(name for name in set(names).difference(table.column_names) if re.fullmatch(r"feature_\d+", name))
+    check_size(table.num_rows, table.num_columns + len(absent))
+    schema = pa.schema([*table.schema, *(pa.field(name, pa.float64()) for name in absent)])
+    return pa.table([*table.columns, *[pa.array(np.zeros(table.num_rows))] * len(absent)], schema=schema)
 
 
 def read_svmlight(data: bytes) -> pa.Table:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from fsmeta.io.options import ReadOptions
 from fsmeta.io.readers.formats import Source, list_input_files
 from fsmeta.io.readers.raw import STANDARD_INPUT
 from fsmeta.io.source_table import SourceTable
-from fsmeta.io.writers.tables import SourceColumn, write_parquet, write_text, write_workbook
+from fsmeta.io.writers.column_types import get_type_name
+from fsmeta.io.writers.tables import SourceColumn, to_typed_array, write_parquet, write_text, write_workbook
 from fsmeta.storage import remove_abandoned_files, write_atomically
 
 OUTPUT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
@@ -25,24 +26,20 @@ def check_output(
     _validate_path(Path(path).expanduser(), list_input_files(source, options or ReadOptions()), suffixes)
 
 
-def write_columns(table: SourceTable, names: Iterable[str], path: Source, in_given_order: bool = False) -> list[str]:
-    """Write the columns `names` and `table.sample_column` in source or given order, and return the written names."""
+def write_columns(
+    table: SourceTable,
+    names: Iterable[str],
+    path: Source,
+    in_given_order: bool = False,
+    types: Mapping[str, str] | None = None,
+) -> list[str]:
+    """Write the columns `names` and `table.sample_column` in source or given order, and return the written names.
+
+    A column gets its type in `types`, which is from `infer_output_types`, if that changes none of its values.
+    """
     path = Path(path).expanduser()
     suffix = _validate_path(path, table.inputs, OUTPUT_SUFFIXES)
-    all_names = table.frame.columns.tolist()
-    requested = {
-        name if name in table.frame else find_column(name, all_names): index for index, name in enumerate(names)
-    }
-    columns = []
-    for part in table.parts:
-        headers = part.content.column_names
-        columns += [
-            SourceColumn(name, headers[index], part, index, table.frame[name], name in table.unit_columns)
-            for name, index in part.column_indices.items()
-            if name in requested or name == table.sample_column
-        ]
-    if in_given_order:
-        columns.sort(key=lambda column: requested.get(column.name, -1))
+    columns = _collect_columns(table, names, in_given_order, types or {})
     remove_abandoned_files(path.resolve())
     try:
         with write_atomically(path.resolve()) as temporary_path:
@@ -56,6 +53,32 @@ def write_columns(table: SourceTable, names: Iterable[str], path: Source, in_giv
         reason = os.strerror(error.errno) if error.errno else error
         raise OSError(f"Cannot write {path}: {reason}.") from error
     return [column.name for column in columns]
+
+
+def infer_output_types(table: SourceTable, names: Iterable[str]) -> dict[str, str]:
+    """Return the type with which each of the columns `names` is written to Parquet, if it is one of `OUTPUT_TYPES`."""
+    columns = _collect_columns(table, names, False, {})
+    return {column.name: name for column in columns if (name := get_type_name(to_typed_array(column).type))}
+
+
+def _collect_columns(
+    table: SourceTable, names: Iterable[str], in_given_order: bool, types: Mapping[str, str]
+) -> list[SourceColumn]:
+    all_names = table.frame.columns.tolist()
+    requested = {
+        name if name in table.frame else find_column(name, all_names): index for index, name in enumerate(names)
+    }
+    columns = []
+    for part in table.parts:
+        headers = part.content.column_names
+        columns += [
+            SourceColumn(
+                name, headers[index], part, index, table.frame[name], name in table.unit_columns, types.get(name)
+            )
+            for name, index in part.column_indices.items()
+            if name in requested or name == table.sample_column
+        ]
+    return sorted(columns, key=lambda column: requested.get(column.name, -1)) if in_given_order else columns
 
 
 def _validate_path(path: Path, inputs: Sequence[str], suffixes: Sequence[str]) -> str:

@@ -19,6 +19,7 @@ lazy import pyarrow.parquet as pq
 from fsmeta.formatting import escape_formula
 from fsmeta.io.inference.cells import Cells, Dialect, get_column, is_integer, to_boolean_mask
 from fsmeta.io.source_table import SourcePart
+from fsmeta.io.writers.column_types import cast_losslessly
 from fsmeta.io.writers.workbook import check_sheet_size, write_sheet
 
 _BATCH_CELLS = 200_000
@@ -32,6 +33,7 @@ class SourceColumn(NamedTuple):
     column_index: int
     parsed: pd.Series
     has_unit: bool  # If True, `parsed` lacks the unit that the cells have.
+    type_name: str | None = None  # The output type that the column had in an earlier file.
 
     @property
     def dialect(self) -> Dialect | None:
@@ -50,10 +52,14 @@ class SourceColumn(NamedTuple):
 
 
 def write_parquet(columns: Sequence[SourceColumn], path: Path) -> None:
-    pq.write_table(pa.table({column.name: _to_typed_array(column) for column in columns}), path)
+    pq.write_table(pa.table({column.name: to_typed_array(column) for column in columns}), path)
 
 
-def _to_typed_array(column: SourceColumn) -> pa.Array:
+def to_typed_array(column: SourceColumn) -> pa.Array:
+    return cast_losslessly(_infer_typed_array(column), column.type_name)
+
+
+def _infer_typed_array(column: SourceColumn) -> pa.Array:
     """Convert numbers, booleans, dates and missing values to native types, and leave other cells unchanged."""
     cells = column.get_source_array()
     if not isinstance(column.part.content, Cells):
@@ -70,7 +76,7 @@ def _to_typed_array(column: SourceColumn) -> pa.Array:
             if has_only_digits[~missing].all():
                 return pa.array(np.nan_to_num(numbers).astype(np.int64), mask=missing)
             return pa.array(numbers, mask=missing)
-    elif pd.api.types.infer_dtype(column.parsed) == "boolean":
+    elif column.type_name != "text" and pd.api.types.infer_dtype(column.parsed) == "boolean":
         return pa.array(column.parsed, from_pandas=True)
     cells = pc.if_else(missing, None, cells)
     with suppress(pa.ArrowInvalid):  # Keys and codes become integers only if they round-trip: 7, but not 007.
@@ -123,6 +129,6 @@ def write_workbook(columns: Sequence[SourceColumn], path: Path) -> None:
 def _to_sheet_values(column: SourceColumn) -> pa.Array | np.ndarray:
     if (values := column.get_sheet_values()) is not None:
         return values
-    array = _to_typed_array(column)
+    array = to_typed_array(column)
     # A worksheet is read with the same missing-value markers, so a text column can keep them.
     return column.get_source_array() if column.dialect and pa.types.is_string(array.type) else array

@@ -1,0 +1,178 @@
+"""A saved selection: the columns that `fsmeta select` wrote, to be taken from other tables by `fsmeta apply`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fsmeta.data.dataset import Dataset
+from fsmeta.data.file_dataset import get_conventions
+from fsmeta.data.selection.drift import describe_drift
+from fsmeta.data.selection.summaries import ColumnSummary
+from fsmeta.exceptions import InputError, format_names
+from fsmeta.io.column_names import find_columns, make_numbered_names
+from fsmeta.io.conventions import Conventions, Inheritance
+from fsmeta.io.options import ReadOptions
+from fsmeta.io.readers.formats import Source
+from fsmeta.io.readers.raw import make_missing_file_error
+from fsmeta.io.source_table import SourceTable, read_source_table
+from fsmeta.io.writers.column_types import OUTPUT_TYPES
+from fsmeta.storage import read_json, write_json
+from fsmeta.versions import __version__
+
+FORMAT = 2
+# The names that columns get in an array, a data frame without names, a file without a header and an svmlight file.
+_POSITIONAL_NAMES = (("x", 0), ("", 0), ("column_", 1), ("feature_", 1), ("feature_", 0))
+
+
+@dataclass(frozen=True)
+class Selection:
+    columns: list[str]  # The selected features, which every table must have.
+    written: list[str]  # Those, the target and the other columns that were written, in their order.
+    categorical: list[str]  # The written columns that hold categories, even if some table has only numbers in them.
+    target: str
+    selector: str
+    source_column_count: int
+    reading: Conventions
+    # Format 1 lacks the following.
+    summaries: Mapping[str, ColumnSummary] = field(default_factory=dict)  # Of `columns`.
+    types: Mapping[str, str] = field(default_factory=dict)  # One of `OUTPUT_TYPES`, for written columns.
+    na_level_columns: list[str] | None = None  # The `categorical` columns in which NA is a level.
+    positions: Mapping[str, int] | None = None  # Of `columns` and the target, if the source had no column names.
+
+    def save_to(self, path: str | os.PathLike[str]) -> None:
+        summaries = {
+            name: {key: value for key, value in asdict(summary).items() if value != getattr(ColumnSummary, key, None)}
+            for name, summary in self.summaries.items()
+        }
+        content = vars(self) | {"reading": self.reading.to_dict(), "summaries": summaries}
+        write_json(Path(path).expanduser(), {"fsmeta": __version__} | content, FORMAT)
+
+    def read_table(self, source: Source, options: ReadOptions, notes: list[str]) -> tuple[SourceTable, list[str]]:
+        """Read `source`, and return it with the names to write. The given `options` override the saved ones."""
+        numeric = [name for name, summary in self.summaries.items() if summary.levels is None]
+        numeric += [name for name, kind in self.types.items() if kind == "float"]
+        nominal = {*self.categorical, *(name for name, kind in self.types.items() if kind == "text")} - set(numeric)
+        inherited = Inheritance(
+            self.reading,
+            required=self.columns,
+            optional=self.written,
+            numeric=numeric,
+            nominal=nominal,
+            na_level_columns=self.categorical if self.na_level_columns is None else self.na_level_columns,
+        )
+        table = read_source_table(
+            source, self.written, replace(options, categorical=self.categorical), notes, inherited
+        )
+        names = table.frame.columns.tolist()
+        numbered = make_numbered_names(self.source_column_count)
+        is_positional = set(self.columns) <= set(numbered) and table.conventions.header == 0
+        if is_positional and len(names) != len(numbered) and [*names, self.target] != numbered:
+            raise InputError(
+                f"{source} has {len(names):,} columns, but the selection was made on {len(numbered):,}. "
+                "Without a header, columns are matched by position."
+            )
+        self.check_columns(names, str(source))
+        kept = find_columns(options.keep, names)
+        present = [name for name in self.written if name in table.frame]
+        return table, list(dict.fromkeys([*present, *(name for name in names if name in kept)]))
+
+    def check_columns(self, names: Sequence[str], table_name: str) -> None:
+        """Raise InputError unless `names` includes each selected column."""
+        present = set(names)
+        if absent := [name for name in self.columns if name not in present]:
+            raise InputError(f"{table_name} lacks these selected columns: {format_names(map(repr, absent))}.")
+
+    def describe_drift(self, frame: pd.DataFrame) -> list[str]:
+        """Return a message for each selected column that is shifted, empty or newly coded in `frame`."""
+        return describe_drift(frame, self.summaries, self.reading.dates)
+
+
+def build_selection(
+    dataset: Dataset, summaries: Mapping[str, ColumnSummary], columns: Sequence[str], selector: str
+) -> Selection:
+    """Build the selection of `columns`. `dataset` needs no rows, and `summaries` is from `summarize_columns`."""
+    features, names = dataset.columns, list(dataset.roles or dataset.columns.names)
+    keys = [name for name, role in dataset.roles.items() if role.kind in ("group", "time", "weight")]
+    requested = {*columns, dataset.target, *dataset.kept, *keys}
+    written = list(dict.fromkeys([*(name for name in names if name in requested), dataset.target]))
+    levels = {features.names[i]: values for i, values in features.levels.items() if features.names[i] in requested}
+    reading = get_conventions(dataset) or Conventions()
+    return Selection(
+        list(columns),
+        written,
+        list(levels),
+        dataset.target,
+        selector,
+        len(names),
+        reading,
+        summaries={name: summaries[name] for name in columns},
+        types={name: "text" for name, values in levels.items() if not all(map(_is_plain_integer, values))},
+        na_level_columns=[
+            name for name, values in (levels | {dataset.target: dataset.classes}).items() if "NA" in values
+        ],
+        positions=_find_positions(names, columns, dataset.target),
+    )
+
+
+def _is_plain_integer(text: str) -> bool:
+    return text.removeprefix("-").isdecimal() and str(int(text)) == text
+
+
+def _find_positions(names: list[str], columns: Sequence[str], target: str) -> dict[str, int] | None:
+    """Return the index of each of `columns` and of `target`, if `names` only number the columns."""
+    numbered = names[:-1] if names[-1] == target else names
+    for prefix, start in _POSITIONAL_NAMES:
+        if all(name == f"{prefix}{index}" for index, name in enumerate(numbered, start)):
+            requested = {*columns, target}
+            return {name: index for index, name in enumerate(names) if name in requested}
+    return None
+
+
+def read_selection(path: str | os.PathLike[str]) -> Selection:
+    """Read a selection file of format 1 or 2."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise make_missing_file_error(str(path))
+    content = read_json(path, FORMAT)
+    try:
+        return _parse_selection(content)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is no selection file. `fsmeta select --save` writes one.") from error
+
+
+def _parse_selection(content: dict[str, Any]) -> Selection:
+    columns, written, categorical = (_check_names(content[key]) for key in ("columns", "written", "categorical"))
+    reading = Conventions(**content["reading"])
+    reading.validate()
+    summaries = {name: ColumnSummary(**summary) for name, summary in content.get("summaries", {}).items()}
+    for summary in summaries.values():
+        summary.validate()
+    types, column_count = content.get("types", {}), int(content["source_column_count"])
+    if not set(types.values()) <= OUTPUT_TYPES.keys():
+        raise ValueError("types has an unknown type")
+    positions = content.get("positions")
+    if "positions" not in content and set(columns) <= set(numbered := make_numbered_names(column_count)):
+        positions = _find_positions(numbered, columns, content["target"])
+    return Selection(
+        columns,
+        list(dict.fromkeys([*written, *columns])),
+        categorical,
+        content["target"],
+        content["selector"],
+        column_count,
+        reading,
+        summaries,
+        types,
+        content.get("na_level_columns"),
+        positions,
+    )
+
+
+def _check_names(names: Any) -> list[str]:
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise TypeError("expected a list of strings")
+    return names

@@ -1,0 +1,143 @@
+"""Small summaries of columns, from which no row can be reconstructed.
+
+A summary has no minimum, maximum or rare level. Its cut points are rounded quantiles with several rows on each side.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fsmeta.data.dataset import Dataset
+
+_MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 10_000, 500, 20_000_000
+_BLOCK_CELLS = 1_000_000
+_QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+_MIN_SUPPORT = 5  # The rows, or groups, that must share a listed level or lie beyond a quantile.
+_MAX_LEVELS = 50
+_STEPS_PER_RANGE = 100  # Cut points are rounded to a power of ten, at most this fraction of the quantiles' range.
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    """A numeric column has `cut_points`, and a nominal one `levels`. Both are empty if it has too few values."""
+
+    row_count: int
+    missing_count: int
+    counts: Sequence[int]  # The values up to each cut point, or with each level.
+    cut_points: Sequence[float] | None = None
+    levels: Sequence[str] | None = None
+    unlisted_count: int = 0  # The values whose level would not be in `levels` without their own row.
+    rows_per_group: float = 1.0  # Rows of one group are not independent evidence.
+
+    def validate(self) -> None:
+        """Raise ValueError or TypeError if the fields, as read from a file, are inconsistent."""
+        keys = [*map(str.strip, self.levels or ()), *map(math.isfinite, self.cut_points or ())]
+        counts = [*self.counts, self.unlisted_count]
+        if len(keys) != len(self.counts) or not all(0 <= n <= self.row_count - self.missing_count for n in counts):
+            raise ValueError("counts must match cut_points or levels, and lie between 0 and the number of values")
+        if self.missing_count < 0 or self.rows_per_group < 1:
+            raise ValueError("missing_count must be at least 0, and rows_per_group at least 1")
+
+
+class _NumericSummaries(NamedTuple):
+    missing_counts: np.ndarray
+    cut_points: np.ndarray  # Of shape (n_columns, n_cut_points); NaN in a column with too few values.
+    counts: np.ndarray
+
+
+class ColumnSummaries(Mapping[str, ColumnSummary]):
+    """The summary of each column by name. The numeric ones are stored as arrays, and built on access."""
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        numeric: _NumericSummaries,
+        nominal: Mapping[int, ColumnSummary],
+        row_count: int,
+        rows_per_group: float,
+    ) -> None:
+        self._indices = {name: index for index, name in enumerate(names)}
+        self._numeric, self._nominal = numeric, nominal
+        self._row_count, self._rows_per_group = row_count, rows_per_group
+
+    def __getitem__(self, name: str) -> ColumnSummary:
+        if (index := self._indices[name]) in self._nominal:
+            return self._nominal[index]
+        missing_count, cut_points, counts = (array[index] for array in self._numeric)
+        is_finite = np.isfinite(cut_points)
+        cut_points, first_indices = np.unique(cut_points[is_finite], return_index=True)
+        return ColumnSummary(
+            self._row_count,
+            int(missing_count),
+            counts[is_finite][first_indices].tolist(),
+            cut_points=[float(f"{value:.15g}") for value in cut_points],
+            rows_per_group=self._rows_per_group,
+        )
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._indices)
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+
+def summarize_columns(dataset: Dataset) -> ColumnSummaries:
+    """Summarize each feature column of `dataset`, on a seeded sample of the rows if it has many."""
+    columns, groups = dataset.columns, dataset.rows.groups
+    sample_size = min(columns.n_rows, max(_MIN_ROWS, min(_MAX_ROWS, _MAX_CELLS // columns.width)))
+    rows = np.sort(np.random.default_rng(0).choice(columns.n_rows, sample_size, replace=False))
+    # The mean size of a row's group is the factor by which grouping can inflate the variance of a proportion.
+    sizes = np.ones(1) if groups is None else np.unique(groups[rows], return_counts=True)[1]
+    rows_per_group = round(float(np.average(sizes, weights=sizes)), 2)
+    blocks, nominal, step = [], {}, max(1, _BLOCK_CELLS // sample_size)
+    for start in range(0, columns.width, step):
+        values = np.take(columns.values.T[start : start + step], rows, axis=1)
+        blocks.append(_summarize_numbers(values))
+        for index in columns.levels.keys() & range(start, start + step):
+            nominal[index] = _summarize_levels(values[index - start], columns.levels[index], rows_per_group)
+    numeric = _NumericSummaries(*map(np.concatenate, zip(*blocks, strict=True)))
+    return ColumnSummaries(columns.names, numeric, nominal, sample_size, rows_per_group)
+
+
+@np.errstate(over="ignore")
+def count_up_to(values: np.ndarray, cut_points: np.ndarray) -> np.ndarray:
+    """Count along the last axis. The comparison is in single precision, so that a file's float type does not matter."""
+    values, cut_points = values.astype(np.float32), cut_points.astype(np.float32)
+    return np.count_nonzero(values[..., None, :] <= cut_points[..., None], axis=-1)
+
+
+@np.errstate(all="ignore")
+def _summarize_numbers(values: np.ndarray) -> _NumericSummaries:
+    """Summarize each row of `values`, which has the shape (n_columns, n_rows)."""
+    value_counts = np.count_nonzero(~np.isnan(values), axis=1)[:, None]
+    ranks = np.clip((_QUANTILES * value_counts).astype(np.int64), _MIN_SUPPORT - 1, value_counts - _MIN_SUPPORT)
+    quantiles = np.take_along_axis(np.sort(values, axis=1), np.maximum(ranks, 0), axis=1)
+    quantiles[value_counts[:, 0] < 2 * _MIN_SUPPORT] = np.nan
+    low, high = quantiles[:, :1], quantiles[:, -1:]
+    spread = np.where(high > low, high - low, np.where(high == 0, 0.5, np.abs(high) / 2))
+    # The two outer cut points detect a new code, such as -999, in a few percent of the rows.
+    points = np.hstack([low - spread, quantiles, high + spread])
+    step = 10 ** np.floor(np.log10(spread / _STEPS_PER_RANGE))
+    cut_points = (np.rint(points / step) + 0.5) * step  # Half a step above, so that equal values stay below it.
+    return _NumericSummaries(values.shape[1] - value_counts[:, 0], cut_points, count_up_to(values, cut_points))
+
+
+def _summarize_levels(values: np.ndarray, levels: Sequence[str], rows_per_group: float) -> ColumnSummary:
+    codes = values[~np.isnan(values)].astype(np.int64)
+    counts = np.bincount(codes, minlength=len(levels))
+    min_count = np.ceil(_MIN_SUPPORT * rows_per_group)
+    if len(counts) > _MAX_LEVELS:
+        min_count = max(min_count, np.sort(counts)[-_MAX_LEVELS - 1] + 1)
+    listed = np.flatnonzero(counts >= min_count).tolist()
+    return ColumnSummary(
+        len(values),
+        len(values) - len(codes),
+        counts[listed].tolist(),
+        levels=[levels[index] for index in listed],
+        # Levels are listed for being frequent in these rows, so the plain remainder would understate that of new rows.
+        unlisted_count=int(counts[counts <= min_count].sum()),
+        rows_per_group=rows_per_group,
+    )
