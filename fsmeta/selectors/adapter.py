@@ -14,7 +14,6 @@ from sklearn.feature_selection import (
     SequentialFeatureSelector,
     chi2,
     f_classif,
-    f_regression,
     mutual_info_classif,
 )
 from sklearn.utils import get_tags
@@ -78,8 +77,8 @@ class SelectorAdapter(NestedParamsMixin, Selector):
     def _rank(self, sample: TrainingSet, counts: Sequence[int]) -> Ranking:
         X = sample.get_or_compute(compute_unscaled_matrix)
         estimator = self._build_estimator(len(X), X.shape[1], sample.task.name)
-        if sample.task.is_regression and getattr(estimator, "score_func", None) is f_classif:  # The default.
-            estimator.set_params(score_func=f_regression)
+        if getattr(estimator, "score_func", None) is f_classif:  # The default.
+            estimator.set_params(score_func=sample.task.get_f_test())
         if get_tags(estimator).input_tags.positive_only or getattr(estimator, "score_func", None) is chi2:
             X = X - np.minimum(X.min(axis=0), 0)
         if "cv" in estimator.get_params(deep=False) and (sample.groups is not None or sample.times is not None):

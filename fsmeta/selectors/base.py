@@ -3,7 +3,7 @@
 import json
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -15,6 +15,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fsmeta.data.dependence.group_screening import score_group_noise, screen_group_columns
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import InputError
 from fsmeta.registry import Capabilities, has_shape_formulas, resolve_formulas
@@ -169,6 +170,8 @@ class Selector(BaseColumnSelector):
     # A plug-in overrides these two. The catalogue declares them for the built-in selectors.
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
     supports_weights: ClassVar[bool] = False
+    # False for a selector that ignores the target, or whose own criterion counts groups rather than rows.
+    _needs_group_screening: ClassVar[bool] = True
 
     k: Size | None = field(default=None, kw_only=False)
     task: str = "auto"
@@ -235,7 +238,8 @@ class Selector(BaseColumnSelector):
         y : array-like of shape (n_rows,)
             Class labels or numbers.
         groups : array-like of shape (n_rows,), optional
-            Inner cross-validation keeps each group in one fold.
+            Inner cross-validation keeps each group in one fold. A column that varies little within groups ranks last,
+            unless it is significantly related to the target across or within groups.
         sample_weight : array-like of shape (n_rows,), optional
             Non-negative row weights. A selector without weight support raises InputError.
 
@@ -244,7 +248,7 @@ class Selector(BaseColumnSelector):
         self
         """
         training_set = make_training_set(X, y, groups, sample_weight, self.task, self._get_model_task())
-        if self.task == "auto" and training_set.task.is_regression:
+        if self.task == "auto" and not training_set.task.has_classes:
             try:
                 self.check_support(training_set.task.name)
             except InputError as error:
@@ -280,8 +284,17 @@ def _compute_ranking(training_set: TrainingSet, key: _RankingKey) -> Ranking:
     if has_shape_formulas(vars(selector)):
         parameters = resolve_formulas(selector.get_params(deep=False), training_set.n_rows, training_set.width)
         selector = clone(selector).set_params(**parameters)
-    ranking = selector._rank(training_set, list(key.counts))
-    return ranking.move_to_end(training_set.constant) if training_set.constant.any() else ranking
+    screened = training_set
+    if selector._needs_group_screening and training_set.rows.groups is not None:
+        screened = screen_group_columns(training_set)
+    ranking = selector._rank(screened, list(key.counts))
+    if screened.constant.any():
+        ranking = ranking.move_to_end(screened.constant)
+    if screened is training_set:
+        return ranking
+    # Sort the screened columns by their z-scores. Constant columns have NaN, which sorts last.
+    keys = np.where(screened.constant, -training_set.get_or_compute(score_group_noise), -np.inf)
+    return replace(ranking, order=ranking.order[keys[ranking.order].argsort(kind="stable")])
 
 
 def _is_uniform_frame(X: Any) -> bool:

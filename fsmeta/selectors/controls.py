@@ -33,6 +33,7 @@ class KeepAll(Selector):
     """
 
     picks_own_size = True
+    _needs_group_screening = False
 
     def _rank(self, sample: TrainingSet, counts: Sequence[int]) -> Ranking:
         return Ranking(np.arange(sample.width), np.ones(sample.width))
@@ -67,6 +68,8 @@ class RandomColumns(Selector):
     >>> make("random", k=2).fit(X, y).transform(X).shape
     (150, 2)
     """
+
+    _needs_group_screening = False
 
     def _rank(self, sample: TrainingSet, counts: Sequence[int]) -> Ranking:
         # Seed with a row-order-invariant checksum of the data, so that folds draw different columns.

@@ -29,7 +29,7 @@ def make_training_set(
     if weights is not None and not weights.all():
         training_set = training_set.take_rows(np.flatnonzero(weights))
     if training_set.has_constant_target:
-        kind = "value" if inferred_task.is_regression else "class"
+        kind = "class" if inferred_task.has_classes else "value"
         raise InputError(f"y has only one {kind} in {training_set.n_rows} sample(s); selection needs two or more.")
     return training_set
 
@@ -44,7 +44,7 @@ def _encode_target(y: Any, requested: str, model_task: str | None) -> tuple[np.n
     task = infer_task(
         series if isinstance(series, pd.Series | pd.Categorical) else distinct[codes], requested, model_task
     ).task
-    if not task.is_regression:
+    if task.has_classes:
         _check_discrete(distinct)
         return codes, task
     values = distinct.astype(np.float64)

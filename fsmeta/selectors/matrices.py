@@ -89,12 +89,6 @@ def compute_centered_matrix(training_set: TrainingSet) -> np.ndarray:
     return matrix
 
 
-def make_class_indicators(training_set: TrainingSet) -> np.ndarray:
-    """Return a one-vs-rest indicator row per class, or a single row for two classes."""
-    classes = np.arange(1 if training_set.n_classes == 2 else 0, training_set.n_classes)
-    return (training_set.y == classes[:, None]).astype(np.float64)
-
-
 def compute_target_association(training_set: TrainingSet) -> np.ndarray:
     """Return each column's between-class variance or, in a regression, its squared correlation with the target."""
     X, weights = training_set.get_or_compute(compute_centered_matrix), compute_frequency_weights(training_set)

@@ -10,7 +10,7 @@ from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import InputError, make_unknown_name_error
 from fsmeta.selectors.base import Ranking, Selector
 from fsmeta.selectors.filters.quantiles import compute_quantile_codes, get_default_bin_count
-from fsmeta.selectors.matrices import make_class_indicators, reduce_max_by_column
+from fsmeta.selectors.matrices import reduce_max_by_column
 
 MAX_FISHER_ROWS = 5_000  # scikit-feature builds rows-by-rows matrices for it.
 
@@ -78,8 +78,8 @@ class ScikitFeature(Selector):
         varying = training_set.encoding.get_encoded_indices(columns)
         indices = varying[np.random.default_rng(self._seed).permutation(len(varying))]
         # gini-index and t-score are binary only, so a column gets its best one-vs-rest rank.
-        indicators = make_class_indicators(training_set).astype(np.int64)
-        targets = [training_set.y] if self.method == "fisher-score" else indicators
+        indicators = training_set.task.make_target_matrix(training_set.y, training_set.n_classes, is_minimal=True)
+        targets = [training_set.y] if self.method == "fisher-score" else indicators.astype(np.int64)
         scores = np.zeros(training_set.encoded.shape[1])
         for y in targets:
             with np.errstate(divide="ignore", invalid="ignore"):

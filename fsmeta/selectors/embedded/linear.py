@@ -18,7 +18,6 @@ from fsmeta.selectors.base import Ranking, Selector
 from fsmeta.selectors.matrices import (
     compute_centered_matrix,
     compute_frequency_weights,
-    make_class_indicators,
     reduce_max_by_column,
     standardize_values,
     sum_by_column,
@@ -286,7 +285,7 @@ def _iter_problems(training_set: TrainingSet) -> Iterator[_Problem]:
     roots = np.sqrt(weights / weights.mean())
     if training_set.sample_weight is not None:
         X = X * roots[:, None]
-    for values in [training_set.y] if training_set.task.is_regression else make_class_indicators(training_set):
+    for values in training_set.task.make_target_matrix(training_set.y, training_set.n_classes, is_minimal=True):
         yield _Problem(X, standardize_values(values, weights) * roots, values, roots, weights.sum())
 
 

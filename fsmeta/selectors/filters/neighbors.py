@@ -95,17 +95,20 @@ def _compute_distances(
                     out[row + offset, np.uint64(tile * TILE + lane)] = sums[offset, lane]
 
 
-def find_neighbors(scaled: ScaledFeatures, y: np.ndarray, slot_starts: np.ndarray) -> np.ndarray:
-    """Find each row's neighbors, in slots by class. A closer row replaces the first of the farthest neighbors.
+def find_neighbors(
+    scaled: ScaledFeatures, y: np.ndarray, groups: np.ndarray | None, slot_starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's neighbors from other `groups`, in slots by class, and the mask of the filled slots.
 
-    Each distance is computed once and used for both rows. Every row visits the others in index order.
+    A closer row replaces the first of the farthest neighbors. Each distance is computed once and used for both rows.
+    Every row visits the others in index order.
     """
     n, n_classes = len(y), len(slot_starts) - 1
-    neighbors, slot_distances = np.empty((n, slot_starts[-1]), np.uint32), np.full((n, slot_starts[-1]), np.inf)
+    neighbors, slot_distances = np.zeros((n, slot_starts[-1]), np.uint32), np.full((n, slot_starts[-1]), np.inf)
     limit, worst = np.full((n_classes, n), np.inf), np.zeros((n_classes, n), np.int32)
     distances = np.empty((TILE, len(scaled.tiles) * TILE))
-    _search_neighbors(*scaled, y, slot_starts, neighbors, slot_distances, limit, worst, distances)
-    return neighbors
+    _search_neighbors(*scaled, y, groups, slot_starts, neighbors, slot_distances, limit, worst, distances)
+    return neighbors, slot_distances < np.inf
 
 
 @jit
@@ -114,6 +117,7 @@ def _search_neighbors(
     is_plain: np.ndarray,
     missing_costs: np.ndarray | None,
     y: np.ndarray,
+    groups: np.ndarray | None,
     slot_starts: np.ndarray,
     neighbors: np.ndarray,
     slot_distances: np.ndarray,
@@ -138,6 +142,8 @@ def _search_neighbors(
         for row in range(first, min(first + TILE, n)):
             own = np.uint64(y[row])
             for other in range(row):
+                if groups is not None and groups[np.uint64(other)] == groups[row]:
+                    continue
                 distance = distances[row - first, np.uint64(other)]
                 if distance < limit[np.uint64(y[np.uint64(other)]), row]:
                     insert_neighbor(row, other, distance)

@@ -9,6 +9,7 @@ import pandas as pd
 from numba import carray
 
 from fsmeta.compiled import jit_reordered
+from fsmeta.data.dependence.group_screening import has_repeated_groups
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import InputError
 from fsmeta.selectors.base import Ranking, Selector
@@ -22,7 +23,8 @@ DECIMALS = 12  # Weights that differ only by the order of a sum must tie.
 class ReliefF(Selector):
     """Score columns by how much more they differ between nearest neighbors whose targets differ than between others.
 
-    This is ReliefF for classes, and RReliefF with equally weighted neighbors for a numeric target.
+    This is ReliefF for classes, and RReliefF with equally weighted neighbors for a numeric target. Given
+    groups, the neighbors of a row come from other groups.
 
     Parameters
     ----------
@@ -61,36 +63,42 @@ class ReliefF(Selector):
         for name, value, minimum in (("n_neighbors", self.n_neighbors, 1), ("max_rows", self.max_rows, 2)):
             if not isinstance(value, Integral) or value < minimum:
                 raise InputError(f"{name} must be an integer of at least {minimum}, not {value!r}.")
-        seed = self._seed
+        seed, has_groups = self._seed, has_repeated_groups(sample.rows.groups)
         if sample.n_rows > self.max_rows:
-            strata = np.zeros(sample.n_rows, np.int64) if sample.task.is_regression else sample.y
+            strata = sample.task.get_class_strata(sample.y)
             sample = sample.take_rows(_draw_rows(strata, self.max_rows, self.n_neighbors + 1, seed))
         scaled = scale_features(np.ascontiguousarray(sample.columns.values.T), sample.columns.n_levels)
-        find_pairs = _find_regression_pairs if sample.task.is_regression else _find_class_pairs
-        weights = _sum_differences(scaled, *find_pairs(scaled, sample.y, min(self.n_neighbors, sample.n_rows)))
+        find_pairs = _find_class_pairs if sample.task.has_classes else _find_regression_pairs
+        groups = sample.rows.groups if has_groups else None
+        weights = _sum_differences(scaled, *find_pairs(scaled, sample.y, groups, min(self.n_neighbors, sample.n_rows)))
         return Ranking.by_score(weights.round(DECIMALS), seed)
 
 
-def _find_class_pairs(scaled: ScaledFeatures, y: np.ndarray, n_neighbors: int) -> tuple[np.ndarray, np.ndarray]:
+def _find_class_pairs(
+    scaled: ScaledFeatures, y: np.ndarray, groups: np.ndarray | None, n_neighbors: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's nearest hits and misses, and the factor of its difference to each."""
     sizes = np.bincount(y)
     slot_counts = np.minimum(sizes, n_neighbors)
     slot_starts = np.concatenate([[0], slot_counts.cumsum()])
-    factors = np.outer(1 / np.maximum(len(y) - sizes, 1), (sizes / slot_counts).repeat(slot_counts))  # By own class.
-    for label, size in enumerate(sizes.tolist()):
-        hit_factors, hit_count = factors[label, slot_starts[label] : slot_starts[label + 1]], min(size - 1, n_neighbors)
-        hit_factors[:hit_count], hit_factors[hit_count:] = -1 / max(hit_count, 1), 0
-    return find_neighbors(scaled, y, slot_starts), (factors / len(y)).take(y, axis=0)
+    neighbors, is_filled = find_neighbors(scaled, y, groups, slot_starts)
+    class_factors = np.outer(1 / np.maximum(len(y) - sizes, 1), sizes)  # By own class and the neighbor's class.
+    np.fill_diagonal(class_factors, -1)
+    neighbor_counts = np.maximum(np.add.reduceat(is_filled, slot_starts[:-1], axis=1, dtype=np.int64), 1)
+    factors = class_factors.take(y, axis=0) / (neighbor_counts * len(y))
+    return neighbors, factors.repeat(slot_counts, axis=1) * is_filled
 
 
-def _find_regression_pairs(scaled: ScaledFeatures, y: np.ndarray, n_neighbors: int) -> tuple[np.ndarray, np.ndarray]:
+def _find_regression_pairs(
+    scaled: ScaledFeatures, y: np.ndarray, groups: np.ndarray | None, n_neighbors: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's nearest neighbors, and the factor of its difference to each."""
     slot_starts = np.array([0, max(min(n_neighbors, len(y) - 1), 1)])
-    neighbors, span = find_neighbors(scaled, np.zeros(len(y), np.int64), slot_starts), np.ptp(y)
+    (neighbors, is_filled), span = find_neighbors(scaled, np.zeros(len(y), np.int64), groups, slot_starts), np.ptp(y)
     if span == 0:
         return neighbors, np.zeros(neighbors.shape)
-    differences = np.abs(y.take(neighbors) - y[:, None]) / span
-    similarities = 1 - differences
+    differences = is_filled * np.abs(y.take(neighbors) - y[:, None]) / span
+    similarities = is_filled - differences
     return neighbors, differences / (differences.sum() or 1) - similarities / (similarities.sum() or 1)
 
 

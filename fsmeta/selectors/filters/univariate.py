@@ -101,6 +101,8 @@ class Variance(Selector):
     ['magnesium', 'proline']
     """
 
+    _needs_group_screening = False
+
     def _rank(self, sample: TrainingSet, counts: Sequence[int]) -> Ranking:
         return _rank_by_statistic(sample, VARIANCE, self._seed)
 
@@ -126,7 +128,7 @@ def _compute_statistics(training_set: TrainingSet) -> np.ndarray:
     """Return all statistics of each column."""
     by_column, n_levels, y, weights = _get_weighted_rows(training_set)
     # In a regression only the variance applies, which needs no classes.
-    y, n_classes = (np.zeros(len(y), np.int64), 1) if training_set.task.is_regression else (y, training_set.n_classes)
+    y, n_classes = training_set.task.get_class_strata(y), max(training_set.n_classes, 1)
     width, origins = len(by_column), np.zeros(len(by_column))
     sizes, sums, within = np.zeros((width, n_classes)), np.zeros((width, n_classes)), np.zeros(width)
     _compute_class_moments(by_column, n_levels, origins, weights, *group_rows(y, n_classes), sizes, sums, within)

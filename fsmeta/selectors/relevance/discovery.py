@@ -109,6 +109,7 @@ class RelevantSelector(Selector):
     """
 
     picks_own_size = True
+    _needs_group_screening = False
 
     fdr: float = 0.1
 

@@ -130,7 +130,7 @@ class SequentialSelector(LearnerSelector):
 
     def _make_fold_scorer(self, training_set: TrainingSet, split: Split) -> FoldScorer:
         task, y, y_true = training_set.task, training_set.y[split.train], training_set.y[split.test]
-        scoring = self.scoring or ("r2" if task.is_regression else "accuracy")
+        scoring = self.scoring or task.estimator_scoring
         metric, scorer = _PREDICTION_METRICS.get(scoring), _get_scorer(scoring)
         if task.is_regression and not _REGRESSION_SCORER.search(scoring):
             raise InputError(f"scoring={scoring!r} is for classification. Omit it, or name a regression scorer.")
@@ -138,8 +138,8 @@ class SequentialSelector(LearnerSelector):
         train_weights, test_weights = (None, None) if weights is None else (weights[split.train], weights[split.test])
         if (y == y[0]).all():  # Every subset would predict that one value.
             return lambda indices: 0.0
-        if not task.is_regression:
-            classes, y = np.unique(y, return_inverse=True)
+        classes, y = task.encode_target(y)
+        if task.has_classes:
             y_true = map_class_codes(classes, y_true)
         X = training_set.get_or_compute(compute_weighted_matrix)
         trainer = self._make_trainer(task, X[split.train], y, train_weights, self._seed)
