@@ -5,6 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import fsmeta
+
 SELECT_TWO = ("--selector", "anova", "-k", 2)
 
 
@@ -62,3 +64,19 @@ def test_shifted_columns_without_a_header_are_refused(cli, table):
     options = ("--header", 0, "--target", "column_1", *SELECT_TWO)
     assert cli("select", "train.csv", "-o", "out.csv", "--save", "s.json", *options).status == 0
     assert "matched by position" in cli("apply", "s.json", "new.csv", "-o", "new-out.csv").err
+
+
+def test_changed_column_is_a_warning_on_standard_error(cli, table):
+    shutil.copy(Path(__file__).parent / "format2" / "selection.json", "s.json")
+    table[200:].to_csv("fresh.csv", index=False)
+    table[200:].assign(c7=None).to_csv("empty.csv", index=False)
+    assert cli("apply", "s.json", "fresh.csv", "-o", "out.csv").err == ""
+    result = cli("apply", "s.json", "empty.csv", "-o", "out.csv")
+    assert (result.status, result.err.startswith("Warning: Column 'c7' is empty")) == (0, True)
+    assert read_text_frame("out.csv").shape == (100, 3)
+
+
+@pytest.mark.parametrize("directory", ["format1", "format2"])
+def test_each_format_loads_as_a_transformer(table, directory):
+    selector = fsmeta.load_selection(Path(__file__).parent / directory / "selection.json")
+    pd.testing.assert_frame_equal(selector.transform(table), table[["c7", "c31"]])

@@ -35,13 +35,17 @@ class _Proportion(NamedTuple):
     saved_total: int
     new_count: int
     new_total: int
-    may_decrease: bool = False  # If True, only an increase is a problem.
+    may_decrease: bool = False  # If True, only an increase is reported.
+
+
+def sample_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that are compared: all of them, or a seeded sample of a long table."""
+    return frame.sample(_MAX_ROWS, random_state=0) if len(frame) > _MAX_ROWS else frame
 
 
 def describe_drift(frame: pd.DataFrame, summaries: Mapping[str, ColumnSummary], date_order: str | None) -> list[str]:
     """Return a message for each column of `frame` that is shifted, empty or newly coded relative to its summary."""
-    if len(frame) > _MAX_ROWS:
-        frame = frame.sample(_MAX_ROWS, random_state=0)
+    frame = sample_rows(frame)
     names, messages, proportions = frame.columns.tolist(), {}, []
     for index, series in iter_columns(frame, [index for index, name in enumerate(names) if name in summaries]):
         name, summary = names[index], summaries[names[index]]
@@ -94,6 +98,9 @@ def _compare_levels(name: str, series: pd.Series, summary: ColumnSummary) -> Ite
     levels, saved_total = list(summary.levels or ()), summary.row_count - summary.missing_count
     frequencies = series.value_counts().loc[lambda counts: counts > 0]
     names, total = list(map(format_level, frequencies.index.tolist())), int(frequencies.sum())
+    if series.dtype.kind in "iuf":  # Stored as a number, the code 007 is 7.
+        level_by_number = dict(zip(convert_to_numbers(pd.Series(levels)).tolist(), levels, strict=True))
+        names = [level_by_number.get(value, format_level(value)) for value in frequencies.index.tolist()]
     codes = np.array(match_levels(names, levels), dtype=np.int64)
     *counts, unlisted_count = np.bincount(codes, frequencies.to_numpy(np.int64), len(levels) + 1).astype(int).tolist()
     yield _compare_missing(name, total, len(series), summary)

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fsmeta.data.dataset import Dataset
@@ -15,10 +16,12 @@ from fsmeta.data.selection.summaries import ColumnSummary
 from fsmeta.exceptions import InputError, format_names
 from fsmeta.io.column_names import find_columns, make_numbered_names
 from fsmeta.io.conventions import Conventions, Inheritance
+from fsmeta.io.inference.cells import build_typed_cells
+from fsmeta.io.inference.missing_markers import MissingMarkers
 from fsmeta.io.options import ReadOptions
 from fsmeta.io.readers.formats import Source
 from fsmeta.io.readers.raw import make_missing_file_error
-from fsmeta.io.source_table import SourceTable, read_source_table
+from fsmeta.io.source_table import SourceTable, read_content, read_source_table
 from fsmeta.io.writers.column_types import OUTPUT_TYPES
 from fsmeta.storage import read_json, write_json
 from fsmeta.versions import __version__
@@ -53,20 +56,9 @@ class Selection:
 
     def read_table(self, source: Source, options: ReadOptions, notes: list[str]) -> tuple[SourceTable, list[str]]:
         """Read `source`, and return it with the names to write. The given `options` override the saved ones."""
-        numeric = [name for name, summary in self.summaries.items() if summary.levels is None]
-        numeric += [name for name, kind in self.types.items() if kind == "float"]
-        nominal = {*self.categorical, *(name for name, kind in self.types.items() if kind == "text")} - set(numeric)
-        inherited = Inheritance(
-            self.reading,
-            required=self.columns,
-            optional=self.written,
-            numeric=numeric,
-            nominal=nominal,
-            na_level_columns=self.categorical if self.na_level_columns is None else self.na_level_columns,
-        )
-        table = read_source_table(
-            source, self.written, replace(options, categorical=self.categorical), notes, inherited
-        )
+        inherited = self._build_inheritance()
+        typed = {*inherited.numeric, *(name for name in self.written if self.types.get(name) != "text")}
+        table = read_source_table(source, typed, replace(options, categorical=self.categorical), notes, inherited)
         names = table.frame.columns.tolist()
         numbered = make_numbered_names(self.source_column_count)
         is_positional = set(self.columns) <= set(numbered) and table.conventions.header == 0
@@ -89,6 +81,33 @@ class Selection:
     def describe_drift(self, frame: pd.DataFrame) -> list[str]:
         """Return a message for each selected column that is shifted, empty or newly coded in `frame`."""
         return describe_drift(frame, self.summaries, self.reading.dates)
+
+    def parse_frame(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Interpret a data frame as the source's cells were: its missing-value markers, and numbers such as `18 kg`."""
+        frame = MissingMarkers(self.reading.missing).mask_frame(frame)
+        if self.reading.delimiter is None and self.reading.decimal is None:  # The source had column types.
+            return frame
+        names = [name for name, series in frame.items() if pd.api.types.infer_dtype(series) == "string"]
+        if not (names and len(frame)):
+            return frame
+        cells = build_typed_cells(names, frame[names].to_numpy(object, na_value=None).T, np.arange(len(frame)))
+        options, inherited = ReadOptions(categorical=self.categorical), self._build_inheritance()
+        try:
+            parsed = read_content(cells, None, options, [], columns=names, inherited=inherited).frame
+        except InputError:  # Text in a numeric column, which `describe_drift` reports.
+            return frame
+        return pd.concat([frame.drop(columns=names), parsed.set_axis(frame.index)], axis=1)
+
+    def _build_inheritance(self) -> Inheritance:
+        numeric = [name for name, summary in self.summaries.items() if summary.levels is None]
+        return Inheritance(
+            self.reading,
+            required=self.columns,
+            optional=self.written,
+            numeric=[*numeric, *(name for name, kind in self.types.items() if kind == "float")],
+            nominal=[*self.categorical, *[self.target] * (self.types.get(self.target) == "text")],
+            na_level_columns=self.categorical if self.na_level_columns is None else self.na_level_columns,
+        )
 
 
 def build_selection(

@@ -13,10 +13,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from fsmeta.data.feature_matrix import as_pandas
+from fsmeta.data.selection.drift import sample_rows
 from fsmeta.data.selection.saved import Selection, read_selection
 from fsmeta.exceptions import FsmetaWarning, InputError
 from fsmeta.io.column_names import deduplicate_names, match_names
-from fsmeta.io.inference.missing_markers import MissingMarkers
 
 _MAX_DENSE_CELLS = 20_000_000  # Of a sparse matrix, for the drift check.
 
@@ -74,7 +74,7 @@ class SavedSelector(TransformerMixin, BaseEstimator):
             frame = pd.DataFrame(selected[::step].toarray(), columns=names)
         else:
             frame = pd.DataFrame(selected := X[:, indices], columns=names).infer_objects()
-        for message in self.selection.describe_drift(MissingMarkers(self.selection.reading.missing).mask_frame(frame)):
+        for message in self.selection.describe_drift(self.selection.parse_frame(sample_rows(frame))):
             warnings.warn(message, FsmetaWarning, stacklevel=3)
         # scikit-learn would convert another container through an array, which loses the column types.
         container = self._transform_output or get_config()["transform_output"]
