@@ -1,6 +1,7 @@
 """Run a study and write its results directory."""
 
 import errno
+import os
 import platform
 from collections.abc import Iterator
 from contextlib import closing
@@ -16,7 +17,7 @@ from fsmeta.execution.local import LocalPool
 from fsmeta.execution.pool import iter_outputs, open_pool
 from fsmeta.execution.progress import Progress
 from fsmeta.results.writer import ResultWriter, lock_directory
-from fsmeta.versions import get_library_versions
+from fsmeta.versions import get_library_versions, hash_json
 
 
 @dataclass
@@ -73,7 +74,11 @@ def run_study(
     >>> summary.computed + summary.reused  # Five folds, with and without selection.
     10
     """
-    environment = {"versions": {"python": platform.python_version(), **get_library_versions()}}
+    environment = {
+        "versions": {"python": platform.python_version(), **get_library_versions()},
+        # Reports compare times only within one machine. The hash keeps its name out of shared results.
+        "machine": hash_json(scheduler or [platform.node(), platform.machine(), os.cpu_count()]),
+    }
     try:
         with closing(pool or open_pool(jobs, scheduler)) as pool, lock_directory(output_directory):
             writer = ResultWriter(output_directory, {}, environment)
@@ -153,8 +158,6 @@ def _iter_notes(work: DatasetWork, plan: Plan) -> Iterator[str]:
     if dataset.excluded_columns:
         reasons = (f"{name} ({reason})" for name, reason in dataset.excluded_columns.items())
         yield f"Excluded: {format_names(reasons, 4)}"
-    if suspects := [name for name in dataset.suspects if name not in dataset.excluded_columns]:
-        yield f"Possible target leakage: {format_names(suspects)}"
     if record["own_splits"]:
         if requested.model_fields_set & {"folds", "repeats"}:
             yield "The dataset's predefined splits are used; --no-own-splits selects the study's."

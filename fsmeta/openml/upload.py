@@ -1,7 +1,7 @@
 """Upload flows and runs exactly once. The server accepts duplicate runs, so a lookup precedes every upload."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from fsmeta.openml import attachment, client
 from fsmeta.openml.errors import OpenMLApiError, RequestTimeoutError, ResponseError, ServerError, UploadTooLargeError
 from fsmeta.openml.flows import DEFAULT_TAGS, Flow
 from fsmeta.openml.plan import DECISION_VALUES_SUFFIX, PlannedRun, PublishPlan
+from fsmeta.openml.pull.listings import Parameter, list_runs_by_flow, list_setups
 from fsmeta.openml.serialization import serialize_entity
 from fsmeta.openml.upload_log import UploadLog
 
@@ -39,6 +40,7 @@ class RunUploader:
         self.tags = list({tag.lower(): tag for tag in (*DEFAULT_TAGS, *tags)}.values())
         self.flow_ids: dict[Flow, int] = {}
         self._setup_ids: dict[str, int] = {}
+        self._setups: dict[int, frozenset[Parameter]] = {}  # As the server lists them.
         self._created_ids: set[int] = set()  # Only runs whose id the server returned to this process.
 
     def ensure_uploaded(self, run: PlannedRun) -> UploadResult:
@@ -46,6 +48,9 @@ class RunUploader:
             self.flow_ids[run.flow] = client.call_with_retries(partial(_find_or_upload_flow, run.flow))
         elapsed = self.upload_log.get_unconfirmed_seconds(run)
         if run_id := self._poll_for_run(run, 0 if elapsed is None else POLL_SECONDS_AFTER_TIMEOUT - elapsed):
+            logged_id = self.upload_log.get_run_id(run)
+            if logged_id and logged_id > run_id and logged_id in self._iter_equal_runs(run):
+                return self._replace_duplicate(run, logged_id, run_id)
             self._record_existing_run(run, run_id, self.user_tags if elapsed is None else self.tags)
             return UploadResult(run_id, False, " (already there)")
         files = {
@@ -61,11 +66,14 @@ class RunUploader:
             or (first_id := self._find_run(run) or result.run_id) >= result.run_id
         ):
             return result
+        return self._replace_duplicate(run, result.run_id, first_id)
+
+    def _replace_duplicate(self, run: PlannedRun, duplicate_id: int, first_id: int) -> UploadResult:
         note = " (another process uploaded it first)"
         try:
-            client.delete_entity(f"run/{result.run_id}", _DELETED_CODES)
+            client.delete_entity(f"run/{duplicate_id}", _DELETED_CODES)
         except OpenMLApiError as error:  # Someone has attached it to a study, for example.
-            note += f". Its duplicate, run {result.run_id}, remains. {error}"
+            note += f". Its duplicate, run {duplicate_id}, remains. {error}"
         self._record_existing_run(run, first_id, self.tags)
         return UploadResult(first_id, False, note)
 
@@ -126,23 +134,33 @@ class RunUploader:
         return run_id
 
     def _find_run(self, run: PlannedRun) -> int | None:
-        """Return the id of the first run with the same task, setup and predictions, even if it was rejected."""
+        return next(self._iter_equal_runs(run), None)
+
+    def _iter_equal_runs(self, run: PlannedRun) -> Iterator[int]:
+        """Yield the ids, ascending, of the runs with the same task, settings and predictions, even rejected ones."""
         key = repr((run.flow, run.parameters))
         if self._setup_ids.get(key, -1) < 0:
             file = ("setup.xml", self._serialize_run(run))
             setup = client.call_with_retries(lambda: client.post_form("setup/exists", "setup_exists", description=file))
             self._setup_ids[key] = int(setup["id"])
         if self._setup_ids[key] < 0:
-            return None
-        endpoint = f"run/list/task/{run.task_id}/setup/{self._setup_ids[key]}/show_errors/true/limit/10000/offset/0"
-        listing = (client.find_xml(endpoint, "runs", client.NO_RUNS_CODE) or {"run": []})["run"]
-        for run_id, details in sorted({int(item["run_id"]): item.get("run_details") for item in listing}.items()):
+            return
+        # Simultaneous uploads can give equal settings two setup ids, so the listing is by flow.
+        for listed in sorted(set(list_runs_by_flow(run.task_id, self.flow_ids[run.flow]))):
+            has_same_details = listed.details.removesuffix(DECISION_VALUES_SUFFIX) == run.details
+            if (listed.details and not has_same_details) or not self._are_twins(listed.setup_id, self._setup_ids[key]):
+                continue
             # All users share setups, so a run without `run_details` matches only if it has fsmeta's tag.
-            element = None if details else client.find_xml(f"run/{run_id}", "run", client.UNKNOWN_RUN_CODE)
-            has_same_details = details and details.removesuffix(DECISION_VALUES_SUFFIX) == run.details
-            if has_same_details or (element and DEFAULT_TAGS[0] in element.get("tag", [])):
-                return run_id
-        return None
+            if has_same_details or DEFAULT_TAGS[0] in _fetch_run_tags(listed.run_id):
+                yield listed.run_id
+
+    def _are_twins(self, first_id: int, second_id: int) -> bool:
+        """Return whether two setups of one flow have the same settings."""
+        if first_id == second_id:
+            return True
+        setups = list_setups({first_id, second_id} - self._setups.keys())
+        self._setups |= {setup_id: frozenset(setup.parameters) for setup_id, setup in setups.items()}
+        return first_id in self._setups and self._setups[first_id] == self._setups.get(second_id)
 
     def _serialize_run(self, run: PlannedRun, **fields: Any) -> str:
         flow_id = self.flow_ids[run.flow]
@@ -150,6 +168,10 @@ class RunUploader:
             {"oml:name": name, "oml:value": value, "oml:component": flow_id} for name, value in run.parameters.items()
         ]
         return serialize_entity(openml.runs.OpenMLRun(run.task_id, flow_id, dataset_id=None, **fields))
+
+
+def _fetch_run_tags(run_id: int) -> list[str]:
+    return (client.find_xml(f"run/{run_id}", "run", client.UNKNOWN_RUN_CODE) or {}).get("tag", [])
 
 
 def _find_or_upload_flow(flow: Flow) -> int:

@@ -1,4 +1,4 @@
-"""Alignment of result rows into comparisons in which every method is scored on the same folds."""
+"""Alignment of result rows into comparisons in which the methods on a dataset are scored on the same folds."""
 
 import os
 from collections import defaultdict
@@ -12,8 +12,9 @@ from fsmeta.data.tasks import TASKS, get_task
 from fsmeta.exceptions import InputError, format_names
 from fsmeta.formatting import format_count
 from fsmeta.metrics import get_metric, list_metric_names
-from fsmeta.report.comparison import BenchmarkMetadata, Comparison
+from fsmeta.report.comparison import BenchmarkMetadata, Comparison, combine_comparisons
 from fsmeta.report.regression import ScoreScale
+from fsmeta.report.timing import OTHER_MACHINE_NOTE, find_incomparable_times
 from fsmeta.results.merging import MergedResults, merge_results
 from fsmeta.results.reader import Results
 from fsmeta.results.schema import UNSUPPORTED
@@ -92,7 +93,7 @@ class Benchmark:
             if comparison := self._align_folds(model, rows, excluded):
                 self.by_model[model] = comparison
         self.notes += [f"{note} ({format_names(models)})." for note, models in excluded.items()]
-        self.overall = self._average_models()
+        self.overall = combine_comparisons(list(self.by_model.values())) if self.by_model else None
         self.metric_name = self._scale.title
         self.notes += self._scale.list_notes()
 
@@ -122,10 +123,12 @@ class Benchmark:
     @classmethod
     def _from_merged(cls, sources: list[Results], merged: MergedResults, metric: str) -> Benchmark:
         datasets = merged.datasets.assign(rows=merged.datasets["rows_used"].fillna(merged.datasets["rows"]))
-        benchmark = cls(merged.scores, datasets, metric=metric, selectors=merged.selectors)
+        is_incomparable = find_incomparable_times(merged.scores, sources)
+        scores = merged.scores.assign(select_seconds=merged.scores["select_seconds"].mask(is_incomparable))
+        benchmark = cls(scores, datasets, metric=metric, selectors=merged.selectors)
         benchmark.name, benchmark.sources = " + ".join(dict.fromkeys(source.name for source in sources)), sources
         benchmark.optimistic = any(source.optimistic for source in sources)
-        benchmark.notes[:0] = merged.notes
+        benchmark.notes[:0] = [*merged.notes, *[OTHER_MACHINE_NOTE] * bool(is_incomparable.any())]
         for source in sources:
             suffix = f" in {source.directory}" if len(sources) > 1 else ""
             if not source.finished:
@@ -188,16 +191,27 @@ class Benchmark:
             cells[group_indices, rows["method"].cat.codes.to_numpy()] = values.to_numpy(float, na_value=np.nan)
             return pd.DataFrame(cells, index, labels)
 
-        succeeded = reshape_values(rows["status"] == "ok")  # 1: succeeded, 0: failed, NaN: not attempted.
-        attempt_counts = succeeded.count()
-        # Otherwise a method newly added to the study would exclude most folds of all other methods.
-        if incomplete := list(labels[(attempt_counts > 0) & (2 * attempt_counts < attempt_counts.max())]):
-            excluded[f"Excluded, having run on under half of the folds: {format_names(incomplete)}"].append(model)
-        succeeded = succeeded.loc[:, 2 * attempt_counts >= attempt_counts.max()]
-        scores = reshape_values(rows[self.metric])[succeeded.columns]
-        scores = scores.where((succeeded == 1) & np.isfinite(scores))
+        def sum_folds(flags: pd.DataFrame) -> pd.DataFrame:
+            return flags.groupby(level="dataset").transform("sum")
 
-        complete = succeeded.notna().all(axis=1)
+        def add_note(text: str, flags: pd.DataFrame) -> None:
+            if flags.any(axis=None):
+                excluded[f"{text}: {format_names(flags.columns[flags.any()])}"].append(model)
+
+        succeeded = reshape_values(rows["status"] == "ok")  # 1: succeeded, 0: failed, NaN: not attempted.
+        scores = reshape_values(rows[self.metric]).where(succeeded == 1)
+        attempt_counts = sum_folds(succeeded.notna())
+        # Otherwise a method that has just started on a dataset would exclude most folds of all other methods.
+        has_run = (2 * attempt_counts).ge(attempt_counts.max(axis=1), axis=0)
+        add_note("Left out where it ran on under half of a dataset's folds", ~has_run & (attempt_counts > 0))
+        # A method without this metric, such as a pulled run without probabilities, has not failed.
+        has_score = sum_folds(scores.notna()) > 0
+        lacks_metric = has_run & (~has_score & (sum_folds(succeeded == 0) == 0)).mul(has_score.any(axis=1), axis=0)
+        add_note(f"Left out where it has no {self.metric_name}", lacks_metric)
+        has_run &= ~lacks_metric
+        scores, succeeded = scores.where(has_run & np.isfinite(scores)), succeeded.where(has_run)
+
+        complete = (succeeded.notna() == has_run).all(axis=1)
         failed = succeeded.sum(axis=1) == 0
         defined = 2 * scores.count(axis=1) > succeeded.sum(axis=1)
         for dropped, reason in (
@@ -208,47 +222,27 @@ class Benchmark:
             if dropped.any():
                 excluded[f"Excluded for all methods: {format_count(dropped.sum(), 'fold')} {reason}"].append(model)
         scores = scores[complete & defined]
-        if unscored := list(scores.columns[(scores.isna() & (succeeded.loc[scores.index] == 1)).any()]):
-            excluded[f"Counted as failed where {self.metric_name} is undefined: {format_names(unscored)}"].append(model)
-        scores = scores.mask(scores.isna().groupby(level="dataset").transform("any"))
+        is_unscored = scores.isna() & (succeeded.loc[scores.index] == 1)
+        add_note(f"Counted as failed where {self.metric_name} is undefined", is_unscored)
+        scores = scores.mask(sum_folds(scores.isna()) > 0)
         if (all_failed := scores.isna().all(axis=1)).any():
             names = format_names(scores.index[all_failed].unique("dataset"))
             excluded[f"Excluded, because every method failed in some fold: {names}"].append(model)
             scores = scores[~all_failed]
         if scores.empty:
             return None
-        scores = self._scale.transform_scores(scores)
+        has_run = has_run.loc[scores.index].groupby(level="dataset", sort=False).any()
+        has_run = has_run.loc[:, has_run.any()]
+        scores = self._scale.transform_scores(scores[has_run.columns])
 
         def average_folds(column: str) -> pd.DataFrame:
             values = reshape_values(rows[column]).loc[scores.index, scores.columns]
             return values.where(scores.notna()).groupby(level="dataset", sort=False).mean()
 
         ratios = _compute_test_train_ratios(rows).reindex(scores.index.unique("dataset"))
-        return Comparison(self.metadata, scores, average_folds("select_seconds"), average_folds("n_selected"), ratios)
-
-    def _average_models(self) -> Comparison | None:
-        """Average the methods common to all models. A failure with any model counts as a failure."""
-        comparisons = list(self.by_model.values())
-        if len(comparisons) <= 1:
-            return comparisons[0] if comparisons else None
-        labels = self.metadata.methods.index
-        model_counts = np.sum([labels.isin(comparison.folds.columns) for comparison in comparisons], axis=0)
-        common = labels[model_counts == len(comparisons)]
-        if common.empty:
-            first = next(iter(self.by_model))
-            self.notes.append(f"No method ran with every model, so the overall results are those of {first} alone.")
-            return comparisons[0]
-        if partial := list(labels[(model_counts > 0) & (model_counts < len(comparisons))]):
-            self.notes.append(f"Run with only some models, and so compared only under those: {format_names(partial)}.")
-
-        def average_field(name: str) -> pd.DataFrame:
-            stacked = pd.concat([getattr(comparison, name)[common] for comparison in comparisons])
-            failed = stacked.isna().groupby(level="dataset").transform("any")
-            return stacked.mask(failed).groupby(level=stacked.index.names, sort=False).mean()
-
-        folds, seconds, counts = map(average_field, ("folds", "seconds", "selected_counts"))
-        ratios = pd.concat([comparison.test_train_ratio for comparison in comparisons]).groupby(level=0).first()
-        return Comparison(self.metadata, folds, seconds, counts, ratios)
+        cells, has_run = (pd.concat({model: table}, names=["model"]) for table in (scores, has_run))
+        seconds, counts = average_folds("select_seconds"), average_folds("n_selected")
+        return Comparison(self.metadata, cells, has_run, seconds, counts, ratios)
 
 
 def _read_directories(directory: Directories, columns: bool) -> tuple[list[Results], MergedResults]:

@@ -10,12 +10,12 @@ from fsmeta.report.benchmark import Benchmark
 from fsmeta.report.comparison import Comparison, Control
 from fsmeta.report.page import Block, Chart
 from fsmeta.report.svg import to_svg
-from fsmeta.report.tables import METHOD, P_HOLM, Column, Table
+from fsmeta.report.tables import DATASETS, METHOD, P_HOLM, Column, Table
 
 VERDICT = Column("verdict", "Verdict")
 GAIN = [Column("gain", "Mean gain", "+z.4f"), Column("low", "95% from", "+z.4f"), Column("high", "to", "+z.4f")]
 WINS = [
-    Column("datasets", "Datasets", ",.0f"),
+    DATASETS,
     Column("wins", "Wins", ",.0f"),
     Column("win_share", "Rate", ".0%"),
     Column("wins_plain", "Sig. wins, plain", ",.0f"),
@@ -62,18 +62,22 @@ class BlockBuilder:
             caption = "Average ranks, best at the left. Methods joined by a bar do not differ in Nemenyi's test."
             figure = rank_figures.critical_difference(ranking.average, ranking.distance, self.controls)
             yield self.make_chart("critical-difference", caption, figure)
-        columns = [METHOD, Column("rank", "Rank", ".2f"), Column("mean", f"Mean {self.metric}", ".4f")]
-        columns += [Column("median", "Median", ".4f"), Column("share_kept", "Columns kept", ".0%")]
+        is_complete = self.comparison.is_complete
+        means = [Column("mean", f"Mean {self.metric}", ".4f"), Column("median", "Median", ".4f")]
+        columns = [METHOD, Column("rank", "Rank", ".2f"), *(means if is_complete else [DATASETS])]
+        columns.append(Column("share_kept", "Columns kept", ".0%"))
         if table["failed"].any():
-            columns += [Column("failed", "Datasets failed", ",.0f"), Column("rank_where_run", "Rank where run", ".2f")]
+            columns.append(Column("failed", "Datasets failed", ",.0f"))
+            columns += [Column("rank_where_run", "Rank where run", ".2f")] * is_complete
         yield self.make_table("ranks", "Average ranks and scores.", table, columns)
 
     def build_distributions(self) -> Iterator[Block]:
         comparison = self.comparison
-        scores = comparison.folds if comparison.is_single_dataset else comparison.scores
-        figure = rank_figures.box_plot(scores[comparison.ranking.average.index], self.metric, self.controls)
-        caption = f"Scores over {self.units}, in order of rank: quartiles, median (line) and mean (diamond)."
-        yield self.make_chart("scores", caption, figure)
+        if comparison.is_complete:
+            scores = comparison.folds if comparison.is_single_dataset else comparison.scores
+            figure = rank_figures.box_plot(scores[comparison.ranking.average.index], self.metric, self.controls)
+            caption = f"Scores over {self.units}, in order of rank: quartiles, median (line) and mean (diamond)."
+            yield self.make_chart("scores", caption, figure)
         if comparison.can_compare("none") and not comparison.is_single_dataset and comparison.gains().count().any():
             caption = "Gains over no selection, which remove the differences in difficulty between datasets."
             figure = rank_figures.box_plot(comparison.gains(), self.gain_title, self.controls, zero=True)
@@ -97,7 +101,11 @@ class BlockBuilder:
 
     def build_times(self) -> Iterator[Block]:
         comparison, table = self.comparison, self.comparison.build_time_table()
-        if len(table) > 1 and table["median_seconds"].notna().any():
+        columns = [METHOD, Column("median_seconds", "Median seconds", ".3g")]
+        if len(table) == 1:
+            yield self.make_table("times", "Time to select.", table[["median_seconds"]], columns)
+            return
+        if table["median_seconds"].notna().any():
             yield findings.format_pareto_front(comparison)
             caption = "Score against time. Blue: Pareto-optimal selectors."
             yield self.make_chart("score-against-time", caption, rank_figures.plot_score_against_time(table))
@@ -109,7 +117,6 @@ class BlockBuilder:
                 yield findings.format_friedman_test(ranking)
                 figure = rank_figures.critical_difference(ranking.average, ranking.distance)
                 yield self.make_chart("time-critical-difference", "Average ranks by time, fastest at the left.", figure)
-        columns = [METHOD, Column("median_seconds", "Median seconds", ".3g")]
         columns += [Column("rescaled_time", "Rescaled", ".3f"), Column("time_rank", "Time rank", ".2f")]
         columns += [Column("rank", "Score rank", ".2f"), Column("pareto", "Pareto-optimal")]
         if comparison.time_ranking.test:
@@ -121,7 +128,8 @@ class BlockBuilder:
         means = comparison.rank_table()[["share_kept", "mean"]].assign(columns_kept=comparison.selected_counts.median())
         table = comparison.metadata.methods[["selector", "size"]].join(means, how="inner")
         columns = [Column("selector", "Selector"), Column("size", "Size"), Column("share_kept", "Mean fraction", ".0%")]
-        columns += [Column("columns_kept", "Median columns", ",.1f"), Column("mean", f"Mean {self.metric}", ".4f")]
+        columns += [Column("columns_kept", "Median columns", ",.1f")]
+        columns += [Column("mean", f"Mean {self.metric}", ".4f")] * comparison.is_complete
         # Gains are paired, so failures on difficult datasets do not inflate a method's mean.
         if paired := comparison.can_compare("none"):
             table["gain"] = comparison.gains().mean()

@@ -1,5 +1,6 @@
 """Comparison of methods on the same folds, for one model or for the mean over models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -10,6 +11,7 @@ import scipy.stats
 
 from fsmeta.exceptions import InputError
 from fsmeta.report import stats
+from fsmeta.report.pairwise import PairwiseRanking
 
 Control = Literal["none", "random"]
 
@@ -48,13 +50,36 @@ class BenchmarkMetadata(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Scores of methods (a selector at one size). A failed fold makes the method's score on that dataset missing."""
+    """Scores of methods (a selector at one size). A failed fold makes the method's score on that dataset missing.
+
+    Not every method needs to have run on every dataset with every model. Each gain uses what its pair shares.
+    """
 
     metadata: BenchmarkMetadata
-    folds: pd.DataFrame  # Scores: (dataset, repeat, fold) by methods.
+    cells: pd.DataFrame  # Scores: (model, dataset, repeat, fold) by methods.
+    has_run: pd.DataFrame  # (model, dataset) by methods.
     seconds: pd.DataFrame  # Mean time to select: datasets by methods.
     selected_counts: pd.DataFrame  # Mean number of columns: datasets by methods.
     test_train_ratio: pd.Series  # By dataset.
+
+    @cached_property
+    def folds(self) -> pd.DataFrame:
+        """Mean scores over the models: (dataset, repeat, fold) by methods."""
+        return _average_models(self.cells)
+
+    @cached_property
+    def failed(self) -> pd.DataFrame:
+        """Whether a method ran and has no score: datasets by methods."""
+        return self._has_run_on_dataset & self.scores.isna()
+
+    @cached_property
+    def is_complete(self) -> bool:
+        """Whether all methods ran on the same datasets with the same models, which makes their means comparable."""
+        return bool(self.has_run.all(axis=None))
+
+    @cached_property
+    def _has_run_on_dataset(self) -> pd.DataFrame:
+        return self.has_run.groupby(level="dataset", sort=False).any()
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -67,18 +92,23 @@ class Comparison:
         return len(self.scores) == 1
 
     @cached_property
-    def ranking(self) -> Ranking:
-        return Ranking(self.metadata.sign * self.scores)
+    def ranking(self) -> Ranking | PairwiseRanking:
+        if self.is_complete:
+            return Ranking(self.metadata.sign * self.scores)
+        scores = self.cells.groupby(level=["model", "dataset"], sort=False).mean()
+        return PairwiseRanking(self.metadata.sign * scores, self.has_run.loc[scores.index])
 
     @cached_property
-    def time_ranking(self) -> Ranking:
+    def time_ranking(self) -> Ranking | PairwiseRanking:
         """The ranking by selection time, excluding the controls."""
-        return Ranking(-self.seconds[self.get_timed_labels()])
+        speeds = -self.seconds[self.get_timed_labels()]
+        has_run = self._has_run_on_dataset.loc[speeds.index, speeds.columns]
+        return Ranking(speeds) if has_run.all(axis=None) else PairwiseRanking(speeds, has_run)
 
     def get_timed_labels(self) -> list[str]:
-        """Return the non-control methods that have a selection time wherever they ran; pulled results may have none."""
+        """Return the ranked selectors that have a selection time wherever they ran; pulled results may have none."""
         is_timed = self.seconds.count() == self.scores.count()
-        return [label for label in self.get_labels("") if is_timed[label]]
+        return [label for label in self.get_labels("") if is_timed[label] and pd.notna(self.ranking.average[label])]
 
     def get_labels(self, *controls: str) -> list[str]:
         """Return the methods of the given control types, best first. The type of a non-control selector is ""."""
@@ -96,7 +126,7 @@ class Comparison:
             "median": (self.folds if self.is_single_dataset else self.scores).median(),
             "share_kept": self.selected_counts.div(self.metadata.datasets["columns"], axis=0).mean(),
             "datasets": self.scores.count(),
-            "failed": self.scores.isna().sum(),
+            "failed": self.failed.sum(),
         }
         return pd.DataFrame(table, index=self.ranking.average.index)
 
@@ -176,7 +206,7 @@ class Comparison:
             "wins_corrected": (gain > 0) & corrected,
             "losses_plain": (gain < 0) & plain,
             "losses_corrected": (gain < 0) & corrected,
-            "failed": gain.isna(),
+            "failed": self.failed.unstack().reindex(gain.index),
         }
         return pd.DataFrame(flags)
 
@@ -189,9 +219,9 @@ class Comparison:
         if not controls:
             raise InputError(f"These results have no control {control!r}. Expected 'none', or 'random' if it was run.")
         matched = np.column_stack([self._match_control(label, controls) for label in candidates])
-        rows = self.scores.index.get_indexer(self.folds.index.get_level_values("dataset"))
-        baseline = np.take_along_axis(self.folds[controls].to_numpy(), matched[rows], axis=1)
-        return self.metadata.sign * (self.folds[candidates] - baseline)
+        rows = self.scores.index.get_indexer(self.cells.index.get_level_values("dataset"))
+        baseline = np.take_along_axis(self.cells[controls].to_numpy(), matched[rows], axis=1)
+        return _average_models(self.metadata.sign * (self.cells[candidates] - baseline))
 
     def _match_control(self, label: str, controls: list[str]) -> np.ndarray:
         """Return, per dataset, the index of the control with the same size or else the nearest column count."""
@@ -201,3 +231,30 @@ class Comparison:
             return np.full(len(self.scores), same_size[0] if same_size else 0)
         log_counts = np.log1p(self.selected_counts[[label, *controls]].to_numpy())
         return np.nan_to_num(np.abs(log_counts[:, 1:] - log_counts[:, :1]), nan=np.inf).argmin(axis=1)
+
+
+def _average_models(cells: pd.DataFrame) -> pd.DataFrame:
+    return cells.groupby(level=["dataset", "repeat", "fold"], sort=False).mean()
+
+
+def combine_comparisons(comparisons: Sequence[Comparison]) -> Comparison:
+    """Combine the comparisons of different models. A failure with any model counts as a failure on the dataset."""
+    metadata = comparisons[0].metadata
+    labels = [label for label in metadata.methods.index if any(label in each.cells for each in comparisons)]
+
+    def stack_field(name: str, fill_value: object = np.nan) -> pd.DataFrame:
+        return pd.concat([getattr(each, name).reindex(columns=labels, fill_value=fill_value) for each in comparisons])
+
+    def mask_datasets(table: pd.DataFrame, flags: pd.DataFrame) -> pd.DataFrame:
+        by_dataset = flags.groupby(level="dataset").any()
+        return table.mask(by_dataset.loc[table.index.get_level_values("dataset")].to_numpy())
+
+    def average_field(name: str) -> pd.DataFrame:
+        values = stack_field(name)
+        is_missing = values.isna() & stack_field("_has_run_on_dataset", False).to_numpy()
+        return mask_datasets(values, is_missing).groupby(level="dataset", sort=False).mean()
+
+    cells = mask_datasets(stack_field("cells"), stack_field("failed", False))
+    seconds, counts = average_field("seconds"), average_field("selected_counts")
+    ratios = pd.concat([each.test_train_ratio for each in comparisons]).groupby(level=0).first()
+    return Comparison(metadata, cells, stack_field("has_run", False), seconds, counts, ratios)

@@ -8,6 +8,7 @@ from fsmeta.exceptions import format_names
 from fsmeta.formatting import format_count, format_p_value
 from fsmeta.report.benchmark import Benchmark
 from fsmeta.report.comparison import Comparison, Control, Ranking
+from fsmeta.report.pairwise import PairwiseRanking
 from fsmeta.report.stats import ALPHA
 
 OPTIMISTIC = "Optimistic: settings were chosen on the test fold"
@@ -18,6 +19,10 @@ OPTIMISTIC_DETAIL = (
 FAILURE_RULE = (
     "A method that failed in any fold of a dataset takes the last rank on that dataset, shared with any others that "
     "failed. Its means, gains and paired tests use only the datasets where it ran."
+)
+INCOMPLETE_RULE = (
+    "Not every method ran on every dataset with every model. Each gain uses the datasets and models that its pair "
+    "shares, and ranks come from those pairwise comparisons. Mean scores would not be comparable, and are not shown."
 )
 CONTROLS: dict[Control, str] = {"none": "no selection", "random": "random columns"}
 
@@ -32,7 +37,7 @@ def format_scope(benchmark: Benchmark) -> str:
     return f"{parts}. Score: {benchmark.metric_name} ({direction} is better)."
 
 
-def format_friedman_test(ranking: Ranking) -> str:
+def format_friedman_test(ranking: Ranking | PairwiseRanking) -> str:
     if (test := ranking.test) is None:
         return "Friedman's test needs two or more methods and two or more datasets."
     statistics = (
@@ -69,7 +74,8 @@ def get_verdicts(comparison: Comparison, versus: pd.DataFrame) -> pd.Series:
 
 def format_pareto_front(comparison: Comparison) -> str:
     table = comparison.build_time_table()
-    front = f"Pareto-optimal in score and time: {_format_labels(table.index[table['pareto']])}."
+    scope = f", of the {len(table)} timed selectors" * (len(table) < len(comparison.get_labels("")))
+    front = f"Pareto-optimal in score and time{scope}: {_format_labels(table.index[table['pareto']])}."
     if not (comparison.ranking.differs or comparison.time_ranking.differs):
         return front
     both = _format_labels(table.index[table["best_on_time"] & table["best_on_score"]])
@@ -81,7 +87,9 @@ def list_findings(comparison: Comparison) -> list[str]:
     if len(ranking.average) == 1:
         return ["There is only one method, so there is nothing to compare it with."]
     best = _format_labels(ranking.average.index[ranking.average == ranking.average.min()])
-    if comparison.is_single_dataset:
+    if not comparison.is_complete:
+        lines = [f"Best rank: {best}."]
+    elif comparison.is_single_dataset:
         lines = [f"Best mean score: {best}. With one dataset, the tests are over its folds."]
     else:
         lines = [f"Best average rank: {best}. {format_friedman_test(ranking)}"]
@@ -103,8 +111,11 @@ def list_caveats(benchmark: Benchmark) -> list[str]:
         lines.append(f"{failed:,} of {format_count(len(results), 'fit')} failed ({statuses}). {FAILURE_RULE}")
     if partial_count := int(((results["status"] == "ok") & (results["reason"].fillna("") != "")).sum()):
         lines.append(f"In {format_count(partial_count, 'fit')}, some grid settings failed and were skipped.")
-    if len(benchmark.sources) > 1 and benchmark.overall and len(benchmark.overall.get_timed_labels()) > 1:
-        lines.append("Times from different directories are comparable only if they were measured on the same machine.")
+    if benchmark.overall and not benchmark.overall.is_complete:
+        lines.append(INCOMPLETE_RULE)
+        if (is_unranked := benchmark.overall.ranking.average.isna()).any():
+            names = _format_labels(is_unranked.index[is_unranked])
+            lines.append(f"Not ranked, sharing no dataset and model with the ranked methods: {names}.")
     families = benchmark.metadata.datasets["family"]
     if families.nunique() < len(families):
         lines.append(

@@ -1,12 +1,13 @@
 """The sections of a benchmark's page."""
 
+import json
 import re
 from collections.abc import Iterator
 
 import pandas as pd
 
 from fsmeta.exceptions import format_names
-from fsmeta.formatting import truncate_text
+from fsmeta.formatting import format_count, truncate_text
 from fsmeta.report import findings, gain_figures, rank_figures
 from fsmeta.report.benchmark import Benchmark
 from fsmeta.report.blocks import GAIN, VERDICT, WINS, BlockBuilder
@@ -14,6 +15,7 @@ from fsmeta.report.noise import build_noise_table
 from fsmeta.report.page import Block, PageSection
 from fsmeta.report.stability import compute_stability
 from fsmeta.report.tables import BEST_SELECTOR, METHOD, MODEL, P_HOLM, Column
+from fsmeta.results.reader import Results
 
 _MAX_EXPANDED_MODELS = 3
 _NOISE_KINDS = (
@@ -49,7 +51,7 @@ def build_sections(benchmark: Benchmark) -> list[PageSection]:
         sections.append(PageSection("Against random columns", [note, *builder.build_control_test("random")]))
     if noise_table := build_noise_table(benchmark):
         sections.append(PageSection("Noise columns", [_NOISE_KINDS, noise_table]))
-    if overall.get_timed_labels():
+    if (timed := overall.get_timed_labels()) and (len(timed) > 1 or timed == overall.get_labels("")):
         sections.append(PageSection("Time", list(builder.build_times())))
     sections.append(PageSection("Subset size", list(builder.build_sizes())))
     sections.append(PageSection("Stability", list(_build_stability(benchmark, builder))))
@@ -77,15 +79,15 @@ def _build_wins(benchmark: Benchmark, builder: BlockBuilder) -> Iterator[Block]:
     yield from builder.build_control_test("none")
     if len(benchmark.by_model) == 1:
         yield from builder.build_wins()
-    elif not builder.comparison.is_single_dataset:
+    elif not builder.comparison.is_single_dataset and builder.comparison.gains().count().any():
         counts = {model: result.wins() for model, result in benchmark.by_model.items() if result.can_compare("none")}
         by_model = pd.concat(counts, names=["model"])
         order = builder.comparison.get_labels("") + builder.comparison.get_labels("random")
-        pooled = by_model.groupby("method").sum().loc[order]
+        pooled = by_model.groupby("method").sum().reindex(order).dropna()
         columns = [METHOD, Column("datasets", "Pairs", ",.0f"), *WINS[1:]]
         yield builder.make_win_table("wins", "Wins over all pairs of a dataset and a model.", pooled, columns)
-        first = by_model.xs(order[0], level="method")
-        caption = f"Wins and losses of {order[0]}, the best-ranked selector, with each model."
+        first = by_model.xs(pooled.index[0], level="method")
+        caption = f"Wins and losses of {pooled.index[0]}, the best-ranked selector, with each model."
         yield builder.make_chart("wins-by-model", caption, gain_figures.wins(first))
         yield builder.make_win_table("wins-by-model", "Wins with each model.", by_model, [MODEL, METHOD, *WINS])
 
@@ -141,6 +143,18 @@ def _build_failures(benchmark: Benchmark, builder: BlockBuilder) -> Iterator[Blo
     yield builder.make_table("failures", caption, table.sort_values("folds", ascending=False), columns)
 
 
+def _describe_provenance(source: Results) -> str:
+    if "pulled_from" not in source.study:
+        versions = ", ".join(f"{package} {version}" for package, version in source.versions.items())
+        return f"{_PROTOCOLS[source.tuning]} Seed {source.seed}. Run with {versions}."
+    runs = [json.loads(text) for text in source.scores(columns=False).get("provenance", pd.Series()).unique()]
+    flows, uploaders = (format_names(map(str, sorted({run[key] for run in runs}))) for key in ("flow_id", "uploader"))
+    return (
+        f"{format_count(len(runs), 'run')} pulled from {source.study['pulled_from']['server']}, with the flow ids "
+        f"{flows} and the uploader ids {uploaders}. Each has the software, settings, tuning and seed of its own setup."
+    )
+
+
 def _build_study(benchmark: Benchmark, builder: BlockBuilder) -> Iterator[Block]:
     lines = [
         "Tests are two-sided, at the 0.05 level. A gain is in the score's own units, and positive means better.",
@@ -151,9 +165,8 @@ def _build_study(benchmark: Benchmark, builder: BlockBuilder) -> Iterator[Block]
     columns = [Column("dataset", "Dataset"), Column("family", "Family")]
     columns += [Column("rows", "Rows used", ",.0f"), Column("columns", "Columns", ",.0f")]
     for source in benchmark.sources:
-        versions = ", ".join(f"{package} {version}" for package, version in source.versions.items())
         prefix = f"{source.name}: " if len(benchmark.sources) > 1 else ""
-        lines.append(f"{prefix}{_PROTOCOLS[source.tuning]} Seed {source.seed}. Run with {versions}.")
+        lines.append(prefix + _describe_provenance(source))
     if benchmark.sources:
         datasets = datasets.join(benchmark.datasets[[*(column.key for column in _RECORD_COLUMNS), "checksum"]])
         columns += [column for column in _RECORD_COLUMNS if datasets[column.key].dropna().astype(bool).any()]

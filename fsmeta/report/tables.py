@@ -30,6 +30,7 @@ class Column(NamedTuple):
 
 METHOD = Column("method", "Method")
 MODEL = Column("model", "Model")
+DATASETS = Column("datasets", "Datasets", ",.0f")
 P_HOLM = Column("p_holm", "p (Holm)", "p")
 BEST_SELECTOR = [MODEL, Column("method", "Best selector"), Column("baseline", "All columns", ".4f")]
 

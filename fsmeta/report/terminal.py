@@ -11,7 +11,7 @@ from fsmeta.report import findings
 from fsmeta.report.benchmark import Benchmark, Directories
 from fsmeta.report.comparison import Comparison
 from fsmeta.report.noise import build_noise_table
-from fsmeta.report.tables import BEST_SELECTOR, METHOD, P_HOLM, Column, Table
+from fsmeta.report.tables import BEST_SELECTOR, DATASETS, METHOD, P_HOLM, Column, Table
 
 _MAX_METHODS, _MAX_WARNINGS = 15, 5
 _GAIN = [Column("gain", "Gain", "+z.4f"), P_HOLM]
@@ -83,8 +83,9 @@ def _print_benchmark(benchmark: Benchmark) -> None:
 
 def _build_rank_table(benchmark: Benchmark, overall: Comparison) -> Table:
     table = overall.rank_table()
-    columns = [METHOD, *[Column("rank", "Rank", ".2f")] * (not overall.is_single_dataset)]
-    columns += [Column("mean", f"Mean {benchmark.metric_name}", ".4f"), Column("share_kept", "Kept", ".0%")]
+    columns = [METHOD, *[Column("rank", "Rank", ".2f")] * (not (overall.is_single_dataset and overall.is_complete))]
+    columns.append(Column("mean", f"Mean {benchmark.metric_name}", ".4f") if overall.is_complete else DATASETS)
+    columns.append(Column("share_kept", "Kept", ".0%"))
     if overall.can_compare("none"):
         table = table.join(overall.versus()[["gain", "p_holm"]])
         columns += _GAIN

@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -80,9 +80,9 @@ def merge_results(sources: Sequence[Results], *, columns: bool = True) -> Merged
         renames = {"dataset": dataset_names, "selector": selector_labels, "model": model_labels}
         frames[index] = frame.assign(**{key: frame[key].map(names[index]) for key, names in renames.items()})
     scores = pd.concat(frames, ignore_index=True)
-    scores = _drop_unpaired(scores, datasets.set_index("name")["task"], titles, notes)
-    if scores.empty:
+    if _are_unrelated(scores, datasets.set_index("name")["task"]):
         raise InputError(" ".join(["The directories have no results on the same data and splits.", *notes]))
+    scores = _drop_unpaired_repeats(scores, notes)
     scores = _drop_duplicates(scores, notes).drop(columns="source_index").reset_index(drop=True)
     return MergedResults(scores, datasets[datasets["name"].isin(scores["dataset"])], selector_names, notes)
 
@@ -215,27 +215,26 @@ def _get_pairing_key(record: Record, all_records: list[Record]) -> Hashable:
     return record["data_key"]
 
 
-def _drop_unpaired(scores: pd.DataFrame, tasks: pd.Series, titles: list[str], notes: list[str]) -> pd.DataFrame:
-    """Keep a dataset's repeat if the directories that have it hold, between them, every method of its task."""
-    methods: defaultdict[str, defaultdict[int, set[Hashable]]] = defaultdict(lambda: defaultdict(set))
+def _are_unrelated(scores: pd.DataFrame, tasks: pd.Series) -> bool:
+    """Return whether the directories share no dataset, and none of them has every method of a task."""
+    if scores.groupby("dataset")["source_index"].nunique().max() > 1:
+        return False
     distinct = scores[["source_index", *_METHOD_KEYS]].assign(task=scores["dataset"].map(tasks)).drop_duplicates()
-    for index, *method, task in distinct.itertuples(index=False):
-        methods[task][index].add(tuple(method))
-    unpaired: dict[tuple[str, int], list[int]] = {}
-    paired_names = set()
-    for (name, repeat), indices in scores.groupby(["dataset", "repeat"], sort=False)["source_index"].unique().items():
-        by_source = methods[tasks[name]]
-        if set().union(*(by_source[index] for index in indices)) == set().union(*by_source.values()):
-            paired_names.add(name)
-        else:
-            unpaired[name, repeat] = indices
-    for index, title in enumerate(titles):
-        names = dict.fromkeys(name for (name, _), indices in unpaired.items() if index in indices)
-        whole, partial = ([name for name in names if (name in paired_names) == flag] for flag in (False, True))
-        for scope, listed in ((format_count(len(whole), "dataset"), whole), ("the later repeats", partial)):
-            if listed:
-                notes.append(f"Left out {scope} of {title}, on which not every method ran: {format_names(listed)}.")
-    return scores[~pd.MultiIndex.from_frame(scores[["dataset", "repeat"]]).isin(list(unpaired))]
+    return all(
+        rows["source_index"].value_counts().max() < len(rows[_METHOD_KEYS].drop_duplicates())
+        for _, rows in distinct.groupby("task")
+    )
+
+
+def _drop_unpaired_repeats(scores: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Keep the repeats of a dataset that have every method which ran on it, and always its first."""
+    methods = scores.groupby(_METHOD_KEYS).ngroup()
+    method_counts = methods.groupby([scores["dataset"], scores["repeat"]]).transform("nunique")
+    is_unpaired = (scores["repeat"] > 0) & (method_counts < methods.groupby(scores["dataset"]).transform("nunique"))
+    if is_unpaired.any():
+        names = format_names(scores.loc[is_unpaired, "dataset"].unique())
+        notes.append(f"Left out the later repeats, on which not every method ran, of {names}.")
+    return scores[~is_unpaired]
 
 
 def _drop_duplicates(scores: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 from fsmeta.data import sources
 from fsmeta.data.dataset import Dataset
 from fsmeta.data.splits import Split
-from fsmeta.exceptions import InputError
+from fsmeta.exceptions import InputError, format_names
 from fsmeta.io.options import ReadOptions
 from fsmeta.results.noise import add_noise_columns
 from fsmeta.results.options import DatasetEntry, SplitOptions
@@ -85,7 +86,7 @@ class PreparedDataset:
             "group_column": dataset.group_column,
             "copied_rows": dataset.copied_row_count,
             "weight_column": dataset.weight_column,
-            "warnings": list(dataset.warnings),
+            "warnings": [*_iter_leak_warnings(dataset), *dataset.warnings],
             "column_kinds": self.column_kinds,
         }
 
@@ -144,6 +145,16 @@ class DatasetConfig(DatasetEntry):
             for fold, split in enumerate(dataset.task.make_splits(dataset.rows, self.splits.folds, self.seed + repeat))
         }
         return PreparedDataset(dataset, splits, shape, False, altered, column_kinds)
+
+
+def _iter_leak_warnings(dataset: Dataset) -> Iterator[str]:
+    """Yield one warning if leakage suspects are among the columns that selectors and models see."""
+    names = set(dataset.columns.names)
+    if reasons := [f"{name} ({reason})" for name, reason in dataset.suspects.items() if name in names]:
+        yield (
+            f"Possible target leakage: {format_names(reasons)}. A leak inflates the scores, and favors the selectors "
+            "that keep it; --drop (in a study file, `drop`) removes a column."
+        )
 
 
 def _count_classes(dataset: Dataset) -> int | None:

@@ -1,6 +1,6 @@
 """Write a results directory. Every file is written atomically, so a run can be interrupted at any time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
@@ -37,7 +37,7 @@ class ResultWriter:
         all_runs = runs if runs[-1:] == [environment] else [*runs, environment]
         self._manifest: dict[str, Any] = manifest | {"runs": all_runs}
         self.run = len(all_runs) - 1
-        self.mixes_versions = 0 < len(runs) <= self.run
+        self.mixes_versions = bool(runs) and runs[-1]["versions"] != environment["versions"]
         for partial_file in (*directory.glob(".*.partial"), *self._pending_directory.glob(".*.partial")):
             partial_file.unlink()
         self.index = ResultIndex(directory)
@@ -88,11 +88,16 @@ class ResultWriter:
                 rows.clear()
         self._buffer_bytes, self._flush_time = 0, monotonic()
 
-    def finalize_run(self, storage: StorageOptions, prune: bool = False) -> None:
-        """Merge the parts into one file per table. `prune` deletes results that are not in the manifest."""
+    def finalize_run(
+        self, storage: StorageOptions, prune: bool = False, deleted: Collection[tuple[str, str]] = ()
+    ) -> None:
+        """Merge the parts into one file per table.
+
+        `prune` deletes the results that are not in the manifest, and `deleted` those of a data key and a method key.
+        """
         self.flush_buffers()
         pending = self._list_pending_parts()
-        if pending or prune or self._previous_manifest != self._manifest | {"finished": True}:
+        if pending or prune or deleted or self._previous_manifest != self._manifest | {"finished": True}:
             records = read_dataset_records(self.directory)
             if prune:
                 records = {key: records[key] for key in self._manifest["datasets"]}
@@ -100,7 +105,8 @@ class ResultWriter:
             repeats = {record["data_key"]: record["repeats"] for record in records.values()}
 
             def should_keep(data_key: str, repeat: int, method: str) -> bool:
-                return not prune or (repeat < repeats.get(data_key, 0) and method in self._manifest["methods"])
+                is_in_study = repeat < repeats.get(data_key, 0) and method in self._manifest["methods"]
+                return (is_in_study or not prune) and (data_key, method) not in deleted
 
             self._merge_scores(storage, should_keep)
         for part in pending:  # Oldest first, so that an interruption leaves the latest rows.

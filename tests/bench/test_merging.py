@@ -60,11 +60,21 @@ def test_merged_parts_equal_the_whole_study(merge_studies, run_bench, output_dir
     )
 
 
-def test_unpaired_datasets_and_repeats_are_left_out(merge_studies):
+def test_unpaired_repeats_are_left_out_and_unpaired_datasets_stay(merge_studies):
     first = {"datasets": ["small", "large"], "splits": {"folds": 3, "repeats": 3}}
     scores, message = merge_studies(first, {"selectors": ["variance"]})
-    assert len(scores) == 9 and set(scores["dataset"]) == {"small"}
-    assert "1 dataset of a, on which not every method ran: large" in message and "later repeats of a" in message
+    assert scores.groupby("dataset").size().to_dict() == {"large": 18, "small": 9}
+    assert "later repeats, on which not every method ran, of small" in message
+
+
+def test_times_of_different_machines_are_not_compared(run_bench, tmp_path, monkeypatch):
+    run_bench(tmp_path / "a", selectors=["anova", "variance"])
+    run_bench(tmp_path / "b", selectors=["mrmr"])
+    monkeypatch.setattr("platform.node", lambda: "another host")
+    run_bench(tmp_path / "c", selectors=["cmim"])
+    benchmark = Benchmark.read([tmp_path / name for name in "abc"])
+    assert set(benchmark.overall.get_timed_labels()) == {"anova", "variance", "mrmr"}
+    assert "different machines" in benchmark.notes[0]
 
 
 @pytest.mark.parametrize("change", [{"seed": 1}, {"prepare": {"max_rows": 60}}, {"prepare": {"drop": "c0"}}])
@@ -139,7 +149,8 @@ def test_openml_tasks_pair_by_server_and_id(run_bench, data_directory, output_di
     assert set(benchmark.overall.scores.columns) == {"none", "anova", "theirs", "others"}
     assert benchmark.overall.get_timed_labels() == ["anova"]
     assert Benchmark.read([pulled, output_directory], "accuracy").metadata.datasets["columns"].tolist() == [8]
-    assert "theirs" in write_report(benchmark, tmp_path / "report").read_text(encoding="utf-8")
+    page = write_report(benchmark, tmp_path / "report").read_text(encoding="utf-8")
+    assert "theirs" in page and "Pareto" not in page
     assert "Pareto" not in write_report(Benchmark.read(pulled), tmp_path / "alone").read_text(encoding="utf-8")
 
     with pytest.raises(InputError, match="same data and splits"):

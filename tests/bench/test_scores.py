@@ -155,3 +155,14 @@ def test_openml_task_keeps_splits_and_stores_predictions(run_bench, data_directo
         assert [roc_auc_score(each.actual == 2, each.confidences[:, 2]) for each in folds] == pytest.approx(scores.auc)
         assert [np.mean(each.actual == each.predicted) for each in folds] == pytest.approx(scores.accuracy)
         assert folds[0].classes == classes and folds[0].are_probabilities == (model == "logistic")
+
+
+def test_leak_warning_reaches_the_summary_and_the_report(inline, run_bench, data_directory, output_directory, cli):
+    frame = pd.read_parquet(data_directory / "large.parquet")
+    frame.insert(0, "refund", (frame["class"] == "yes") + np.random.default_rng(0).uniform(0, 0.5, len(frame)))
+    frame.to_parquet(data_directory / "leaky.parquet")
+    run_bench(datasets=["leaky"])
+    assert "Warning: leaky: Possible target leakage: refund" in cli("report", output_directory).out
+    assert "leakage: refund" in (output_directory / "report" / "index.html").read_text(encoding="utf-8")
+    run_bench(datasets=["leaky"], prepare={"drop": "refund"})
+    assert "leakage" not in cli("report", output_directory, "--summary-only").out

@@ -69,6 +69,7 @@ class FakeApi:
         self.pages = {}  # GET responses by path: tasks, datasets, suites and files.
         self.tasks = {}  # The dataset's id, its ARFF, the splits' ARFF and the target.
         self.flows, self.setups, self.runs, self.studies = {}, {}, {}, {}
+        self.twin_setups = {}  # By id, further copies of `setups`, which simultaneous uploads create.
         self.last_run_id = 0
         self.max_file_bytes, self.max_page_size = 2_000_000, 10_000
         self.order_folds = lambda run_id, keys: keys[::-1]  # As in the recorded listing.
@@ -168,7 +169,8 @@ class FakeApi:
 
     def list_setups(self, _, filters):
         criteria = parse_filters(filters, {"setup"}, 671, 1000, 676)
-        found = [self.describe_setup(setup, id) for setup, id in self.setups.items() if str(id) in criteria["setup"]]
+        setups = {id: setup for setup, id in self.setups.items()} | self.twin_setups
+        found = [self.describe_setup(setup, id) for id, setup in setups.items() if str(id) in criteria["setup"]]
         require(found, 674, "No results")
         return build_xml("setups", {"setup": found})
 
@@ -252,12 +254,13 @@ class FakeApi:
         return build_xml("run", content)
 
     def list_runs(self, _, filters):
-        criteria = parse_filters(filters, {"task", "setup", "run", "tag", "show_errors"}, 514, 10_000, 516)
+        criteria = parse_filters(filters, {"task", "setup", "flow", "run", "tag", "show_errors"}, 514, 10_000, 516)
         found = [
             {"run_id": id, "task_id": run.task, "setup_id": run.setup, "flow_id": run.description["flow_id"]}
             | {"uploader": run.uploader, "run_details": run.description.get("run_details")}
             for id, run in reversed(self.runs.items())  # The real listing is unordered.
             if "run" not in criteria or str(id) in criteria["run"]
+            if "flow" not in criteria or str(run.description["flow_id"]) in criteria["flow"]
             if all(str(getattr(run, key)) in criteria[key] for key in criteria.keys() & {"task", "setup"})
             and criteria.get("tag", set()) <= set(run.tags)
             and ("show_errors" in criteria or not isinstance(run.evaluation, str))

@@ -81,7 +81,7 @@ def assert_columns_equal(actual, expected, names):
     pd.testing.assert_frame_equal(actual[names], expected[names], check_dtype=False, rtol=1e-5, atol=1e-5)
 
 
-def add_runs(api, flow_name, parameters, tasks=(content.PLAIN,), fold_keys=((0, 0), (0, 1), (0, 2))):
+def add_runs(api, flow_name, parameters, tasks=(content.PLAIN,), fold_keys=((0, 0), (0, 1), (0, 2)), confidence=0.7):
     """Add evaluated runs with random scores. `parameters` has (component name or None, name, value) triples."""
 
     def get_flow_id(name):
@@ -96,7 +96,9 @@ def add_runs(api, flow_name, parameters, tasks=(content.PLAIN,), fold_keys=((0, 
         generator = random.Random(api.last_run_id)
         measures = ("predictive_accuracy", "area_under_roc_curve")
         scores = {key: {name: generator.random() for name in measures} for key in (None, *fold_keys)}
-        api.add_run(StoredRun(task, setup, 3, {"flow_id": flow_id, "parameter_setting": []}, "", ["shared"], scores))
+        predictions = content.build_arff("predictions", {"confidence.a": ("NUMERIC", np.array([0, confidence]))})
+        description = {"flow_id": flow_id, "parameter_setting": []}
+        api.add_run(StoredRun(task, setup, 3, description, predictions, ["shared"], scores))
 
 
 def assert_server_scores_are_stored(api, directory):
@@ -168,7 +170,7 @@ def test_meta_build_learns_only_from_paired_runs_of_known_code(cli, server, publ
 
     built = cli("meta", "build", "pulled", "--jobs", 1, "--out", "meta")
     assert built.status == 0
-    assert "SelectKBest" in built.err and "weka.J48" in built.err
+    assert "SelectKBest" in built.err and "J48" in built.err
     meta_dataset = MetaDataset.load(tmp_path / "meta")
     auc = published.xs(("plain", "svm"), level=["dataset", "model"])["auc"].unstack(["selector", "size"])
     assert list(meta_dataset.gains) == ["svm"]
@@ -236,11 +238,12 @@ def test_requests_grow_with_pages_and_an_interrupted_pull_resumes(cli, server, t
     monkeypatch.setattr(listings, "MAX_IDS_PER_REQUEST", 200)
     server.api.max_page_size = 250
     for depth in range(300):
-        add_runs(server.api, "weka.J48", [(None, "M", str(depth))], [content.PLAIN, content.BOOLEAN])
+        parameters = [("weka.J48", "M", str(depth % 3)), (None, "E", f"CfsSubsetEval -P {depth}")]
+        add_runs(server.api, "weka.AttributeSelectedClassifier_J48", parameters, [content.PLAIN, content.BOOLEAN])
     command = ("pull", "--tag", "shared", "--out", tmp_path / "pulled")
     assert cli(*command[:-1], tmp_path / "uninterrupted").out.startswith("600 runs pulled")
-    # Four pages of runs, two of setups, three requests for each task, and five for each 200 runs.
-    assert len(server.requests) == 4 + 2 + 2 * 3 + 3 * 5
+    # Four pages of runs, two of setups, three requests for each task, five for each 200 runs, two for each model.
+    assert len(server.requests) == 4 + 2 + 2 * 3 + 3 * 5 + 2 * 3
 
     server.inject_fault("evaluation/list", "status", skip=2, times=3)
     stopped = cli(*command)
@@ -265,7 +268,7 @@ def test_listed_values_reach_their_folds_in_any_order(cli, server, tmp_path, ord
     del server.api.runs[10].evaluation[0, 1]["area_under_roc_curve"]  # SQL omits an undefined value.
     cli("pull", "--tag", "shared", "--out", tmp_path / "pulled")
     assert_server_scores_are_stored(server.api, tmp_path / "pulled")
-    assert server.count_requests(r"run/\d+$") == (4 if has_fixed_order else 20)
+    assert server.count_requests(r"run/\d+$") - server.count_requests("predictions") == (4 if has_fixed_order else 20)
 
 
 def test_truncated_listing_holdout_and_deactivated_dataset(cli, server, tmp_path):
@@ -315,6 +318,29 @@ def test_empty_or_invalid_request_writes_nothing(cli, tmp_path, options, message
     result = cli("pull", *options, "--out", tmp_path / "pulled")
     assert result.status == 2 and message in result.err
     assert not (tmp_path / "pulled").exists()
+
+
+def test_run_that_was_deleted_on_the_server_is_dropped_or_replaced(cli, server, tmp_path):
+    for flow in ("weka.J48", "weka.J48", "weka.JRip", "weka.IBk"):
+        add_runs(server.api, flow, [])
+    cli("pull", "--tag", "shared", "--out", tmp_path / "pulled")
+    del server.api.runs[2], server.api.runs[3]
+    assert "deleted on the server (2, 3)" in cli("pull", "--tag", "shared", "--out", tmp_path / "pulled").err
+    assert_server_scores_are_stored(server.api, tmp_path / "pulled")
+    server.api.runs.clear()
+    assert cli("pull", "--tag", "shared", "--out", tmp_path / "pulled").status == 2
+    assert load_results(tmp_path / "pulled").empty
+
+
+def test_other_tools_confidences_of_one_and_zero_give_no_auc(cli, server, tmp_path):
+    add_runs(server.api, "weka.SMO", [], [content.PLAIN, content.BOOLEAN], confidence=1)
+    add_runs(server.api, "weka.J48", [])
+    assert "2 runs stored without AUC" in cli("pull", "--tag", "shared", "--out", tmp_path / "pulled").err
+    scores = load_results(tmp_path / "pulled")
+    assert scores["accuracy"].notna().all() and scores["auc"].isna().tolist() == (scores["model"] == "SMO").tolist()
+    assert cli("report", tmp_path / "pulled").status == 0
+    page = (tmp_path / "pulled" / "report" / "index.html").read_text(encoding="utf-8")
+    assert "3 runs pulled from" in page and not any(text in page for text in ("Seed 0", "Run with", "fixed settings"))
 
 
 def test_directory_belongs_to_one_server(cli, server, other_server, tmp_path):

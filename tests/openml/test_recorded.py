@@ -122,15 +122,17 @@ def test_recorded_run_is_pulled_with_its_folds_in_order(cli, responses, server, 
     serve_file(server, listing_path, local / "evaluation_list_per_fold.xml")
     setup = pages["setup/1"].replace("setup_parameters", "setup")
     pages["setup/list/setup/1/limit/500/offset/0"] = f"<oml:setups>{setup}</oml:setups>"
+    serve_file(server, "data/download/10/predictions.arff", responses / "sent" / "predictions_hard_labels.arff")
 
     result = cli("pull", "--study", "lab-study", "--out", tmp_path / "pulled")
-    assert result.out.startswith("1 run pulled")
+    assert result.out.startswith("1 run pulled") and "1 run stored without AUC" in result.err
     assert "Skipped 2 runs (2, 3)" in result.err
     results = Results(tmp_path / "pulled")
     scores = results.scores()
     assert (scores["accuracy"] * 12).round().tolist() == [4, 9, 6, 6, 5, 6, 9, 6, 2, 4]
-    assert scores["auc"].notna().all()
-    method = scores.loc[0, ["dataset", "selector", "size", "model"]].tolist()
-    assert method == ["mixed", "mysel.sel.TopVar", "4", "ColumnTransformer+DecisionTreeClassifier"]
+    assert scores["auc"].isna().all()
+    method = scores.loc[0, ["dataset", "selector", "size"]].tolist()
+    assert method == ["mixed", "TopVar", "4"]
+    assert scores.at[0, "model"] == "ColumnTransformer+DecisionTreeClassifier"
     table = results.reopen("mixed").table
     assert results.datasets.loc[0, ["rows", "columns", "classes"]].tolist() == [*table.columns.values.shape, 3]

@@ -4,7 +4,7 @@ import pytest
 import scipy.stats
 
 from fsmeta.exceptions import InputError
-from fsmeta.report import Benchmark, findings
+from fsmeta.report import Benchmark, findings, write_report
 from fsmeta.report.stability import compute_stability
 
 
@@ -70,30 +70,40 @@ def test_fold_with_undefined_auc_is_excluded_for_all_methods(make_results):
     assert benchmark.notes == ["Excluded for all methods: 1 fold in which AUC is undefined (knn, tree)."]
 
 
-def test_method_without_scores_fails_without_affecting_others(make_results):
+def test_method_without_the_metric_is_left_out_and_has_not_failed(make_results):
     rows = make_results(datasets=2, models=["knn"])
-    benchmark = Benchmark(rows.assign(auc=rows["auc"].mask(rows["selector"] == "anova")))
-    assert benchmark.overall.ranking.average["anova"] == 4
+    benchmark = Benchmark(rows.assign(auc=rows["auc"].mask(rows["selector"].isin(["anova", "cfs"]))))
+    assert benchmark.overall.ranking.average.to_dict() == {"none": 1, "random": 2}
     assert len(benchmark.overall.folds) == 10
-    assert "anova" in benchmark.notes[0]
+    assert "no AUC: anova, cfs" in benchmark.notes[0]
 
 
-def test_methods_missing_for_some_models_are_not_failures(make_results):
-    rows = make_results()
-    benchmark = Benchmark(rows[~match_rows(rows, selector="anova", model="tree")])
-    assert set(benchmark.overall.scores) == {"none", "random", "cfs"}
-    assert benchmark.by_model["knn"].ranking.average.index[0] == "anova"
-    assert "only some models" in benchmark.notes[0]
+def test_each_gain_uses_the_datasets_that_its_pair_shares(make_results):
+    rows = make_results(datasets=2, models=["knn"], noise=0.05)
+    before = Benchmark(rows[rows["selector"] != "cfs"]).overall
+    after = Benchmark(rows[~match_rows(rows, selector="cfs", dataset="d1")]).overall
+    pd.testing.assert_frame_equal(after.gains()[["anova", "random"]], before.gains()[["anova", "random"]])
+    means = rows[rows["dataset"] == "d0"].groupby("selector")["auc"].mean()
+    assert after.versus().loc["cfs", ["pairs", "gain"]].tolist() == pytest.approx([1, means["cfs"] - means["none"]])
+    assert not after.rank_table()["failed"].any() and not after.wins()["failed"].any()
 
 
-def test_unfinished_study_uses_only_common_folds(make_results):
-    rows = make_results(models=["knn"])
-    pending = match_rows(rows, selector="cfs", dataset="d3") | (
-        (rows["selector"] == "random") & (rows["dataset"] != "d0")
-    )
-    overall = Benchmark(rows[~pending]).overall
-    assert overall.scores.shape == (11, 3)
-    assert overall.scores.notna().all(axis=None)
+def test_methods_with_differing_models_are_ranked_on_the_models_that_they_share(make_results, tmp_path):
+    rows = make_results(methods={("none", "all"): 0, ("good", "0.5"): 0.05, ("poor", "0.5"): -0.05}, noise=0.001)
+    rows["auc"] -= 0.3 * (rows["model"] == "tree")  # The good selector ran only with the weak model.
+    is_missing = match_rows(rows, selector="good", model="knn") | match_rows(rows, selector="poor", model="tree")
+    benchmark = Benchmark(rows[~is_missing])
+    assert list(benchmark.overall.ranking.average.index) == ["good", "none", "poor"]
+    assert benchmark.overall.versus()["gain"].tolist() == pytest.approx([0.05, -0.05], abs=0.001)
+    assert "Mean AUC" not in write_report(benchmark, tmp_path).read_text(encoding="utf-8").partition("Model: ")[0]
+
+
+def test_unfinished_study_uses_only_the_common_folds_of_a_dataset(make_results):
+    rows = make_results(datasets=2, models=["knn"])
+    fold_counts = rows["selector"].map({"cfs": 4, "random": 1}).fillna(5)
+    overall = Benchmark(rows[(rows["dataset"] == "d0") | (rows["fold"] < fold_counts)]).overall
+    assert overall.folds.loc["d1"].count().to_dict() == {"none": 4, "random": 0, "anova": 4, "cfs": 4}
+    assert overall.folds.loc["d0"].notna().all(axis=None)
 
 
 def test_random_control_is_matched_by_size_or_column_count(make_results):

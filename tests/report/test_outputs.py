@@ -108,7 +108,7 @@ EDGE_CASES = {
     "rest fail": (lambda rows: rows.assign(status=np.where(rows["size"] != "all", "crash", "ok")), "crash: 45"),
     "disjoint": (
         lambda rows: rows.assign(model=np.where(rows["size"] == "auto", "a", "b")),
-        "No method ran with every",
+        "with the ranked methods: cfs.",
     ),
 }
 

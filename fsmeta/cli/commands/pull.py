@@ -16,6 +16,7 @@ lazy from fsmeta.openml.plan import check_tags
 lazy from fsmeta.openml.pull.listings import list_runs_by_id, list_runs_by_study, list_runs_by_tag
 lazy from fsmeta.openml.pull.runner import pull_runs
 lazy from fsmeta.openml.sources import parse_id
+lazy from fsmeta.results.schema import MANIFEST
 
 app = typer.Typer()
 
@@ -45,13 +46,23 @@ def pull(
         name, runs = f"OpenML tag {tag}", list_runs_by_tag(tag)
     else:
         name, runs = f"OpenML runs {format_names(map(str, sorted(run_ids)), 5)}", list_runs_by_id(run_ids)
-    if not runs:
-        raise InputError(f"{get_server_url()} has no runs for {name}.")
+    no_runs_error = InputError(f"{get_server_url()} has no runs for {name}.")
+    if not runs and not (out / MANIFEST).exists():  # A directory must still lose its deleted runs.
+        raise no_runs_error
     try:
         summary = pull_runs(runs, name, out, files)
     except KeyboardInterrupt:
         print("Interrupted. The same command resumes.", file=sys.stderr)
         raise typer.Exit(130) from None
+    for reported_ids, description in (
+        (summary.deleted_ids, "removed, having been deleted on the server"),
+        (summary.one_hot_ids, "stored without AUC, having confidences of only 1 and 0"),
+    ):
+        if reported_ids:
+            ids = format_names(map(str, reported_ids), 5)
+            print(f"{format_count(len(reported_ids), 'run')} {description} ({ids}).", file=sys.stderr)
+    if not runs:
+        raise no_runs_error
     summary.skipped["unknown to the server"] += run_ids - {each.run_id for each in runs}
     for reason, skipped_ids in summary.skipped.items():
         if skipped_ids:

@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from fsmeta.exceptions import InputError
 from fsmeta.openml.pull.listings import Parameter, Setup
-from fsmeta.openml.pull.methods import NO_SELECTION, Component, PulledMethod
+from fsmeta.openml.pull.methods import NO_SELECTION, UNIDENTIFIED_SELECTION, Component, PulledMethod
 from fsmeta.selectors.sizes import ALL, AUTO, resolve_size
 
 # The OpenML client draws a new seed for each run, so with the seed no two runs would share a model.
@@ -17,6 +18,12 @@ _PIPELINE = re.compile(r"(sklearn|imblearn)\.pipeline\.Pipeline")
 _SELECTOR_CLASS = re.compile(
     r".*\.feature_selection\..*|(skrebate|boruta|feature_engine\.selection|fsmeta\.selectors)\..*"
 )
+_SEARCH = re.compile(r"[\w.]+SearchCV")
+_SELECTION = re.compile(  # Anywhere in a flow's name or settings.
+    r"\.feature_selection\.|skrebate\.|boruta\.|feature_engine\.selection|fsmeta\.selectors"
+    r"|AttributeSelect|mlr\.\S*\.(filtered|featsel)"
+)
+_FUNCTION = re.compile(r'"function", "value": "(?:[\w.]+\.)?(\w+)"')
 _SELECTOR_STEP = re.compile(r"fs|sel|(feature_?)?select(or|ion)?", re.IGNORECASE)
 _WEKA_WRAPPER = re.compile(r"weka\.(classifiers\.meta\.)?AttributeSelectedClassifier")
 _WEKA_EVALUATOR = re.compile(r"\w+Eval|PrincipalComponents|LatentSemanticAnalysis")
@@ -39,26 +46,77 @@ class _Step(NamedTuple):
 
 
 def parse_foreign_setup(setup: Setup) -> PulledMethod:
-    """Return the setup's selector and model. A flow that cannot be split is a model without selection."""
+    """Return the setup's selector and model.
+
+    A flow that cannot be split is a model. If it contains a selector, it is never taken for a run without selection.
+    """
     root = _Step("", setup.flow_name)
     parameters = [each for each in setup.parameters if each.name not in _IGNORED_PARAMETERS]
     method = None
     if _PIPELINE.fullmatch(root.class_name):
-        method = _split_pipeline(_parse_steps(root.flow_name), parameters)
+        method = _split_pipeline(_list_pipeline_steps(root), parameters)
+    elif _SEARCH.fullmatch(root.class_name):
+        method = _split_search(root, parameters)
     elif _WEKA_WRAPPER.fullmatch(root.class_name.partition("_")[0]):
         method = _split_weka_classifier(root, parameters)
-    return method or PulledMethod(NO_SELECTION, ALL, _make_component([root.flow_name], parameters))
+    method = method or PulledMethod(NO_SELECTION, ALL, _make_component([root.flow_name], parameters))
+    if method.size == ALL and _SELECTION.search(" ".join([method.model.name, *method.model.settings.values()])):
+        return PulledMethod(UNIDENTIFIED_SELECTION, AUTO, method.model)
+    return method
+
+
+def _list_pipeline_steps(step: _Step) -> list[_Step]:
+    """Flatten nested pipelines. An identifier becomes the prefix of the step's parameters, as in `first__scale`."""
+    if not _PIPELINE.fullmatch(step.class_name):
+        return [step]
+    prefix = f"{step.identifier}__" * bool(step.identifier)
+    children = (child._replace(identifier=prefix + child.identifier) for child in _parse_steps(step.flow_name))
+    return [leaf for child in children for leaf in _list_pipeline_steps(child)]
+
+
+def _find_selector_steps(steps: list[_Step]) -> list[_Step]:
+    return [
+        step
+        for step in steps[:-1]
+        if _SELECTOR_CLASS.fullmatch(step.class_name) or _SELECTOR_STEP.fullmatch(step.identifier.split("__")[-1])
+    ]
+
+
+def _split_search(root: _Step, parameters: list[Parameter]) -> PulledMethod | None:
+    """Split the pipeline of a parameter search, and give the selector and the model each their part of the grid."""
+    estimator = next((step for step in _parse_steps(root.flow_name) if step.identifier == "estimator"), None)
+    steps = _list_pipeline_steps(_Step("", estimator.flow_name)) if estimator else []
+    options = {each.name: each.value for each in parameters if each.flow_name == root.flow_name}
+    options.pop("estimator", None)
+    try:
+        grid = json.loads(options.pop("param_grid", None) or options.pop("param_distributions"))
+        grid = dict(grid[0] if isinstance(grid, list) and len(grid) == 1 else grid.items())
+    except ValueError, TypeError, KeyError, AttributeError, RecursionError:
+        return None
+    prefixes = tuple(f"{step.identifier}__" for step in _find_selector_steps(steps))
+    # A key that is an identifier replaces the whole step, so the flow's name does not say what ran.
+    if grid.keys() & {step.identifier for step in steps} or not (method := _split_pipeline(steps, parameters)):
+        return None
+    search = {f"{_shorten_name(root.flow_name)}.{name}": value for name, value in options.items()}
+    selector_grid = {key: grid.pop(key) for key in list(grid) if key.startswith(prefixes)}
+
+    def add_search(component: Component, part: dict[str, Any]) -> Component:
+        if not part:
+            return component
+        # Step identifiers are omitted, since they differ between otherwise equal pipelines.
+        values = sorted([key.partition("__")[2] or key, json.dumps(value)] for key, value in part.items())
+        settings = component.settings | search | {f"{_shorten_name(root.flow_name)}.grid": json.dumps(values)}
+        return replace(component, label=f"tuned {component.label}", settings=settings)
+
+    size = AUTO if any(key.split("__")[-1] in _SIZE_PARAMETERS for key in selector_grid) else method.size
+    return PulledMethod(add_search(method.selector, selector_grid), size, add_search(method.model, grid))
 
 
 def _split_pipeline(steps: list[_Step], parameters: list[Parameter]) -> PulledMethod | None:
     """The model is every other step, so it equals the same pipeline without its selectors."""
     if not steps:
         return None
-    selector_steps = [
-        step
-        for step in steps[:-1]
-        if _SELECTOR_CLASS.fullmatch(step.class_name) or _SELECTOR_STEP.fullmatch(step.identifier)
-    ]
+    selector_steps = _find_selector_steps(steps)
     model_steps = [step for step in steps if step not in selector_steps]
     model = _make_component([step.flow_name for step in model_steps], _select_parameters(model_steps, parameters))
     if not selector_steps:
@@ -131,13 +189,23 @@ def _select_parameters(steps: Iterable[_Step], parameters: list[Parameter]) -> l
     return [parameter for parameter in parameters if parameter.flow_name in flow_names]
 
 
-def _make_component(flow_names: Sequence[str], parameters: Iterable[Parameter]) -> Component:
+def _make_component(flow_names: Sequence[str], parameters: Sequence[Parameter]) -> Component:
     settings: dict[str, str] = {}
     for flow_name, name, value in sorted(parameters):
         key = f"{_shorten_name(flow_name)}.{name}"
         settings[f"{flow_name}.{name}" if key in settings else key] = value
-    label = flow_names[0].partition("(")[0] if len(flow_names) == 1 else "+".join(map(_shorten_name, flow_names))
+    label = "+".join(_make_label(name, parameters) for name in flow_names)
     return Component(label, f"OpenML flow {' + '.join(flow_names)}", settings, is_external=True)
+
+
+def _make_label(flow_name: str, parameters: Sequence[Parameter]) -> str:
+    """Return the class name with its score function or only component, as in `SelectKBest(chi2)` or `RFE(SVC)`."""
+    values = (each.value for each in parameters if (each.flow_name, each.name) == (flow_name, "score_func"))
+    arguments = [match[1] for value in values if (match := _FUNCTION.search(value))]
+    if len(components := _parse_steps(flow_name)) == 1:
+        arguments.append(_shorten_name(components[0].flow_name))
+    name = flow_name.partition("(")[0].rpartition(".")[2]
+    return f"{name}({', '.join(arguments)})" if arguments else name
 
 
 def _shorten_name(flow_name: str) -> str:

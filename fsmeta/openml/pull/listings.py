@@ -41,6 +41,10 @@ def list_runs_by_id(run_ids: Iterable[int]) -> list[ListedRun]:
     return [run for ids in _iter_id_lists(run_ids) for run in _list_run_page(f"run/{ids}", 0)]
 
 
+def list_runs_by_flow(task_id: int, flow_id: int) -> list[ListedRun]:
+    return _list_run_page(f"task/{task_id}/flow/{flow_id}", 0)
+
+
 def list_runs_by_tag(tag: str) -> list[ListedRun]:
     """Page until a page has no new run. The listing is unordered, so pages may overlap."""
     runs: dict[int, ListedRun] = {}

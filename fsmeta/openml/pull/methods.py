@@ -39,6 +39,7 @@ class Component:
 
 
 NO_SELECTION = Component("none", "none")
+UNIDENTIFIED_SELECTION = Component("unidentified selection", "OpenML flow with a selector inside", is_external=True)
 
 
 class PulledMethod(NamedTuple):

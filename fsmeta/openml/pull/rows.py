@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from fsmeta.evaluation.methods import TUNED
-from fsmeta.openml.plan import DECISION_VALUES_SUFFIX, DETAILS_PREFIX
 from fsmeta.openml.pull.fold_scores import FoldValues
 from fsmeta.openml.pull.listings import ListedRun
 from fsmeta.openml.pull.methods import PulledMethod
@@ -14,13 +13,6 @@ from fsmeta.openml.pull.run_files import FoldRows
 from fsmeta.openml.pull.tasks import PulledTask
 from fsmeta.results.schema import WEIGHTED_AUC_KEY
 from fsmeta.selectors.sizes import ALL, AUTO, resolve_size_label
-
-ONE_HOT_REASON = "No AUC: fsmeta 0.1.0 published this model's predictions as 1 and 0, without its decision values."
-
-
-def has_one_hot_confidences(run: ListedRun, method: PulledMethod) -> bool:
-    is_unmarked = run.details.startswith(DETAILS_PREFIX) and not run.details.endswith(DECISION_VALUES_SUFFIX)
-    return is_unmarked and not method.has_probabilities()
 
 
 def convert_listed_scores(scores: FoldValues, task: PulledTask) -> FoldRows:
@@ -51,8 +43,5 @@ def iter_result_rows(
     if record["columns"] and method.size not in (AUTO, TUNED):
         shared["n_asked"] = min(resolve_size_label(method.size, record["columns"]), sys.maxsize)
         shared["n_selected"] = record["columns"] if method.size == ALL and method.seed is not None else None
-    overrides = {}
-    if record["task"] == "classification" and has_one_hot_confidences(run, method):
-        overrides = {"auc": None, "average_precision": None, "log_loss": None, "reason": ONE_HOT_REASON}
     for key, values in folds.items():
-        yield shared | {"repeat": key[0], "fold": key[1]} | task.fold_sizes.get(key, {}) | values | overrides
+        yield shared | {"repeat": key[0], "fold": key[1]} | task.fold_sizes.get(key, {}) | values

@@ -39,6 +39,20 @@ def download_predictions(url: str, dataset: Dataset, has_probabilities: bool) ->
     return client.download_url(url, parse_predictions)
 
 
+def is_one_hot(confidences: np.ndarray) -> bool:
+    return bool(confidences.size and np.isin(confidences, (0, 1)).all())
+
+
+def check_one_hot_predictions(run_id: int) -> bool:
+    """Download the predictions of a run, and return whether all its confidences are 1 or 0."""
+
+    def parse_predictions(body: bytes) -> bool:
+        return is_one_hot(read_arff(body).filter(regex=r"^confidence\.").to_numpy(np.float64))
+
+    url = find_file_urls(run_id).get("predictions")
+    return url is not None and client.download_url(url, parse_predictions)
+
+
 def download_attachment(url: str, dataset: Dataset) -> FoldRows:
     return client.download_url(url, lambda body: attachment.parse_attachment(body, dataset.columns.names))
 

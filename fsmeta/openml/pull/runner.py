@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import batched
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fsmeta.exceptions import InputError
 from fsmeta.execution.progress import Progress
 from fsmeta.openml import attachment
 from fsmeta.openml.errors import is_transient
-from fsmeta.openml.plan import DECISION_VALUES_SUFFIX
+from fsmeta.openml.plan import DECISION_VALUES_SUFFIX, DETAILS_PREFIX
 from fsmeta.openml.predictions import MEASURES
 from fsmeta.openml.pull import listings, run_files
 from fsmeta.openml.pull.fold_scores import FoldScorePage
@@ -34,6 +34,9 @@ from fsmeta.versions import __version__
 NOT_EVALUATED_REASON = "OpenML has no score for some folds: the evaluation is pending or has failed"
 SUPERSEDED_REASON = "a newer run has the same task, selector, size and model"
 
+ONE_HOT_REASON = "No AUC: the run's confidences are only 1 and 0."
+ONE_HOT_VALUES = {"auc": None, "average_precision": None, "log_loss": None, "reason": ONE_HOT_REASON}
+
 _FILE_RUNS_PER_BATCH = 20
 
 
@@ -41,6 +44,8 @@ _FILE_RUNS_PER_BATCH = 20
 class PullSummary:
     pulled_count: int = 0
     reused_count: int = 0
+    deleted_ids: list[int] = field(default_factory=list)  # Stored runs that the server no longer has.
+    one_hot_ids: list[int] = field(default_factory=list)  # Runs that are stored without an AUC.
     weighted_auc_datasets: set[str] = field(default_factory=set)
     skipped: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # Run ids by reason.
 
@@ -67,7 +72,7 @@ def pull_runs(runs: Sequence[ListedRun], name: str, output_directory: Path, file
             writer.flush_buffers()
         if manifest.content["methods"]:
             writer.start_run(manifest.content)
-            writer.finalize_run(StorageOptions())
+            writer.finalize_run(StorageOptions(), deleted=puller.list_deleted_results())
     return puller.summary
 
 
@@ -79,16 +84,20 @@ class _Puller:
         self.methods: dict[tuple[int, int], PulledMethod] = {}  # By setup and uploader.
         self.dataset_names: dict[int, str] = {}  # By task id.
         self.stored: dict[tuple[str, ...], _StoredRun] = {}  # By dataset name, selector, size and model.
+        self._data_keys: dict[str, str] = {}  # Of the stored datasets, by name.
+        self._deleted_keys: set[tuple[str, ...]] = set()  # Keys of `stored` whose run the server no longer has.
+        self._has_one_hot_confidences: dict[str, bool] = {}  # By the key of another tool's model.
         self._load_task_data = lru_cache(1)(load_task_data)
         if (writer.directory / schema.MANIFEST).exists():
             self._read_stored_runs(Results(writer.directory))
 
     def pull_runs(self, requested: Sequence[ListedRun]) -> None:
+        listed = self._drop_deleted_runs(requested)
         complete_ids = {run.run_id for run in self.stored.values() if run.has_files >= self.needs_files}
         runs = {run.run_id: run for run in requested if run.run_id not in complete_ids}
         self.summary.reused_count = len({run.run_id for run in requested} & complete_ids)
         lacking_files = {run.run_id for run in self.stored.values()} - complete_ids - runs.keys()
-        pending = [*runs.values(), *listings.list_runs_by_id(lacking_files)]
+        pending = [*runs.values(), *(listed[run_id] for run_id in lacking_files)]
         pending = self._describe_tasks(self._describe_setups(pending))
         groups = defaultdict(list)  # The runs of a group share their listings' layout.
         for run in sorted(pending, key=lambda run: (run.task_id, -run.run_id)):
@@ -100,8 +109,22 @@ class _Puller:
                 for batch in batched(group, batch_size, strict=False):
                     self._pull_batch(batch, reads_files)
 
+    def list_deleted_results(self) -> set[tuple[str, str]]:
+        """Return the data key and the method key of each deleted run that no other run has replaced."""
+        method_keys = {tuple(labels): key for key, labels in self.manifest.content["methods"].items()}
+        return {(self._data_keys[key[0]], method_keys[key[1:]]) for key in self._deleted_keys - self.stored.keys()}
+
+    def _drop_deleted_runs(self, requested: Sequence[ListedRun]) -> dict[int, ListedRun]:
+        """Remove from `stored` the runs that the server no longer lists. Return the stored and the requested ones."""
+        unlisted_ids = {run.run_id for run in self.stored.values()} - {run.run_id for run in requested}
+        listed = {run.run_id: run for run in (*requested, *listings.list_runs_by_id(unlisted_ids))}
+        self._deleted_keys = {key for key, run in self.stored.items() if run.run_id not in listed}
+        self.summary.deleted_ids = sorted(self.stored.pop(key).run_id for key in self._deleted_keys)
+        return listed
+
     def _read_stored_runs(self, results: Results) -> None:
         datasets = results.datasets.set_index("name")
+        self._data_keys = datasets["data_key"].to_dict()
         self.dataset_names = {origin["task_id"]: str(name) for name, origin in datasets["origin"].items()}
         if len(scores := results.scores(columns=False)):
             fold_counts = scores[["dataset", "selector", "size", "model", "provenance"]].value_counts().to_dict()
@@ -159,7 +182,12 @@ class _Puller:
             if folds:
                 self.manifest.add_method(method)
                 self.manifest.content["datasets"][task.record["recipe_key"]] = task.config
-                shared = dict(zip(("selector", "size", "model"), labels, strict=True), run=self.writer.run)
+                shared: dict[str, Any] = dict(
+                    zip(("selector", "size", "model"), labels, strict=True), run=self.writer.run
+                )
+                if task.record["task"] == "classification" and self._is_one_hot(run, method, folds):
+                    shared |= ONE_HOT_VALUES
+                    self.summary.one_hot_ids.append(run.run_id)
                 rows += [row | shared for row in iter_result_rows(run, task, method, folds)]
                 records[run.task_id] = task.record
                 self.stored[key] = _StoredRun(run.run_id, reads_files)
@@ -172,6 +200,24 @@ class _Puller:
                 self.writer.add_dataset(record)
             for row in rows:
                 self.writer.add_row(row)
+
+    def _is_one_hot(self, run: ListedRun, method: PulledMethod, folds: FoldRows) -> bool:
+        """Return whether the confidences of `run` are only its labels, so that their AUC understates the model's."""
+        if method.seed is not None:  # fsmeta 0.1.0 published a model without probabilities that way.
+            is_unmarked = run.details.startswith(DETAILS_PREFIX) and not run.details.endswith(DECISION_VALUES_SUFFIX)
+            return is_unmarked and not method.has_probabilities()
+        if all(fold.get("accuracy") == 1 for fold in folds.values()):  # The AUC is 1 either way.
+            return False
+        if "confidences" in next(iter(folds.values())):
+            return all(run_files.is_one_hot(fold["confidences"]) for fold in folds.values())
+        if method.model.key not in self._has_one_hot_confidences:  # No listing shows it, so one run is sampled.
+            try:
+                self._has_one_hot_confidences[method.model.key] = run_files.check_one_hot_predictions(run.run_id)
+            except InputError as error:
+                if is_transient(error):
+                    raise
+                self.progress.log_message(f"The confidences of run {run.run_id} could not be checked. {error}")
+        return self._has_one_hot_confidences.get(method.model.key, False)
 
     def _download_files(self, run: ListedRun, method: PulledMethod) -> FoldRows:
         dataset, folds = self._load_task_data(run.task_id), {}
