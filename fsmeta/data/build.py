@@ -1,20 +1,19 @@
 """Build a `Dataset` from a DataFrame, or from X and y."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fsmeta.data.dataset import Dataset
-from fsmeta.data.dependence.inference import Dependence, infer_dependence, select_independent_rows
-from fsmeta.data.feature_matrix import as_pandas, check_shape, to_data_frame
-from fsmeta.data.leakage.detection import Leakage, detect_leakage
-from fsmeta.data.parsing.column_roles import is_key_reason
+from fsmeta.data.dependence.structure import add_row_dependence, exclude_interpolated_rows
+from fsmeta.data.feature_matrix import FeatureMatrix, as_pandas, check_shape, to_data_frame
+from fsmeta.data.leakage.detection import detect_leakage
 from fsmeta.data.parsing.features import describe_infinite_values, parse_kept_dates, select_feature_columns
 from fsmeta.data.parsing.orientation import TRANSPOSITION_WARNING, has_samples_in_columns
-from fsmeta.data.parsing.row_values import encode_groups, parse_times, parse_weights
+from fsmeta.data.parsing.row_values import add_gap, encode_groups, parse_times, parse_weights
 from fsmeta.data.parsing.target_parsing import parse_target
 from fsmeta.data.row_data import RowData
 from fsmeta.exceptions import InputError
@@ -63,7 +62,7 @@ def build_dataset_from_arrays(
     """Build a dataset from any `X` that `to_data_frame` accepts.
 
     `y`, `groups`, `times` and `sample_weight` are each a column name of `X`, or one value per row, aligned by position.
-    `model_task` is as in `infer_task`.
+    False for `groups` or `times` turns off their inference. `model_task` is as in `infer_task`.
     """
     options, frame = options or ReadOptions(), normalize_frame(to_data_frame(X))
     row_values = {}
@@ -72,7 +71,9 @@ def build_dataset_from_arrays(
         ("time", "times", times),
         ("weight", "sample_weight", sample_weight),
     ):
-        if isinstance(values, str):
+        if values is False and kind != "weight":
+            options = replace(options, **{f"no_{kind}": True})  # type: ignore[arg-type]
+        elif isinstance(values, str):
             options = replace(options, **{kind: values})  # type: ignore[arg-type]
         elif values is not None:
             row_values[kind] = to_series(values, parameter, len(frame))
@@ -104,6 +105,15 @@ def to_series(values: Any, parameter: str, row_count: int) -> pd.Series:
     return series.rename(parameter if series.name is None else str(series.name))
 
 
+class _NamedColumns(NamedTuple):
+    """The columns that the options name."""
+
+    keep: set[str]
+    drop: set[str]
+    categorical: set[str]
+    by_kind: dict[str, str]  # The "group", "time" and "weight" columns.
+
+
 def _assemble_dataset(
     frame: pd.DataFrame,
     name: str,
@@ -114,25 +124,59 @@ def _assemble_dataset(
     row_values: dict[str, pd.Series],  # The "group", "time" and "weight" values that are not columns of `frame`.
     model_task: str | None,
 ) -> Dataset:
-    names, target = frame.columns.tolist(), str(labels.name)
+    named = _find_named_columns(frame.columns.tolist(), str(labels.name), options)
+    roles = _apply_named_roles(roles, named, str(labels.name))
+    row_values = row_values | {kind: frame[column] for kind, column in named.by_kind.items()}
+    dataset = _parse_rows(name, labels, row_values, named, options, target_hint, model_task)
+    dataset = _add_features(dataset, frame, roles, named, options)
+    if options.guess_roles:
+        dataset = _add_inferences(dataset, frame, roles, named, options)
+    if options.gap:
+        time_values = row_values.get("time") if dataset.time_column is None else frame[dataset.time_column]
+        dataset = replace(dataset, rows=add_gap(dataset.rows, options.gap, time_values, dataset.source_rows))
+    return dataset
+
+
+def _find_named_columns(names: list[str], target: str, options: ReadOptions) -> _NamedColumns:
     keep, drop, categorical = (
         find_columns(requested, [*names, target]) for requested in (options.keep, options.drop, options.categorical)
     )
-    roles = {column: role for column, role in roles.items() if column not in keep | categorical or column == target}
-    roles |= dict.fromkeys(drop, ColumnRole("set-aside", "named with --drop"))
     if conflicts := drop & {*keep, target}:
-        raise InputError(f"{min(conflicts)!r} is named with --drop, but it is also the target or named with --keep.")
-    for kind, requested in (("group", options.group), ("time", options.time), ("weight", options.weight)):
-        if requested is not None:
-            column = find_column(requested, names)
-            if column == target:
-                raise InputError(f"{target!r} cannot be both the target and the {kind} column.")
-            row_values[kind] = frame[column]
-            if column not in keep:
-                roles[column] = ColumnRole(kind, f"named with --{kind}")  # type: ignore[arg-type]
+        raise InputError(
+            f"{min(conflicts)!r} is named with --drop, but it is also the target or named with --keep "
+            "(in Python, drop= and keep=)."
+        )
+    requested = {"group": options.group, "time": options.time, "weight": options.weight}
+    by_kind = {kind: find_column(name, names) for kind, name in requested.items() if name is not None}
+    for kind, column in by_kind.items():
+        if column == target:
+            raise InputError(f"{target!r} cannot be both the target and the {kind} column.")
+    return _NamedColumns(keep, drop, categorical, by_kind)
 
+
+def _apply_named_roles(roles: Mapping[str, ColumnRole], named: _NamedColumns, target: str) -> dict[str, ColumnRole]:
+    """Return the roles of the columns that cannot be features: the source's own `roles`, overruled by `named`."""
+    overruled = (named.keep | named.categorical) - {target}
+    roles = {column: role for column, role in roles.items() if column not in overruled}
+    roles |= dict.fromkeys(named.drop, ColumnRole("set-aside", "named with --drop"))
+    for kind, column in named.by_kind.items():
+        if column not in named.keep:
+            roles[column] = ColumnRole(kind, f"named with --{kind}")  # type: ignore[arg-type]
+    return roles
+
+
+def _parse_rows(
+    name: str,
+    labels: pd.Series,
+    row_values: Mapping[str, pd.Series],
+    named: _NamedColumns,
+    options: ReadOptions,
+    target_hint: str,
+    model_task: str | None,
+) -> Dataset:
+    """Return a dataset with no features yet, of the rows that have a label, a time and a positive weight."""
     notes: list[str] = []
-    is_used = np.ones(len(frame), dtype=bool)
+    is_used, target = np.ones(len(labels), dtype=bool), str(labels.name)
     times = parse_times(row_values["time"], options.dates) if "time" in row_values else None
     if times is not None and (missing_count := int(np.isnan(times).sum())):
         is_used &= ~np.isnan(times)
@@ -141,54 +185,63 @@ def _assemble_dataset(
     if weights is not None and (zero_count := int((weights == 0).sum())):
         is_used &= weights > 0
         notes.append(f"Excluded {format_count(zero_count, 'row')} with a weight of zero.")
-    rows, verbatim = np.flatnonzero(is_used), not options.guess_roles
+    rows = np.flatnonzero(is_used)
     task, y, classes, is_labeled = parse_target(
-        labels.iloc[rows], options, target in categorical, model_task, target_hint, notes
+        labels.iloc[rows], options, target in named.categorical, model_task, target_hint, notes
     )
     rows = rows[is_labeled]
-
-    candidates = frame.iloc[:, [index for index, column in enumerate(names) if column not in roles]]
-    if len(rows) < len(frame):
-        candidates = candidates.iloc[rows]
-    parse_kept_dates(candidates, keep - categorical, options.dates)
-    protected = set(names) if verbatim else keep | categorical
-    features = select_feature_columns(
-        candidates, y, task, rows, protected, categorical, roles, protected if verbatim else categorical, notes
-    )
-    notes += describe_infinite_values(candidates, features)
     groups = encode_groups(row_values["group"].iloc[rows], notes) if "group" in row_values else None
     row_data = RowData(y, groups, None if times is None else times[rows], None if weights is None else weights[rows])
-    dependence = Dependence(groups)
-    if not (verbatim or options.no_group):
-        dependence = infer_dependence(features, row_data, task, _encode_excluded_keys(candidates, roles), protected)
-    if dependence.key and dependence.key.is_identifier:
-        roles[dependence.key.name] = ColumnRole("group", f"inferred, since {dependence.key.evidence}")
-        if dependence.key.name in features.names:
-            features = features.take_columns(np.flatnonzero([name != dependence.key.name for name in features.names]))
-    leakage = Leakage({}, [], {})
-    if not verbatim:
-        leakage = detect_leakage(candidates, features, y, task, classes, select_independent_rows(y, task, dependence))
+    no_features = FeatureMatrix(np.empty((len(rows), 0)), [], {})
     return Dataset(
-        name,
-        features,
-        row_data._replace(groups=dependence.groups),
-        classes,
-        target,
-        rows,
-        task,
+        name, no_features, row_data, classes, target, rows, task, notes=notes, time_column=named.by_kind.get("time")
+    )
+
+
+def _add_features(
+    dataset: Dataset, frame: pd.DataFrame, roles: Mapping[str, ColumnRole], named: _NamedColumns, options: ReadOptions
+) -> Dataset:
+    """Make each column of `frame` that has none of `roles` a feature, or exclude it with a reason."""
+    names, roles, notes = frame.columns.tolist(), dict(roles), list(dataset.notes)
+    candidates = _take_source_rows(_omit_columns(frame, roles), dataset)
+    parse_kept_dates(candidates, named.keep - named.categorical, options.dates)
+    protected = named.keep | named.categorical if options.guess_roles else set(names)
+    verbatim = named.categorical if options.guess_roles else protected
+    features = select_feature_columns(
+        candidates, dataset.y, dataset.task, dataset.source_rows, protected, named.categorical, roles, verbatim, notes
+    )
+    return replace(
+        dataset,
+        columns=features,
         roles={column: roles[column] for column in names},
-        suspects=leakage.suspects,
-        likely_leaks=leakage.likely_leaks,
-        suspect_missing_masks=leakage.missing_masks,
-        notes=[*notes, *dependence.notes],
-        warnings=dependence.warnings,
-        copied_row_count=0 if dependence.copies is None else len(y) - len(np.unique(dependence.copies)),
-        time_column=None if options.time is None else find_column(options.time, names),
-        kept=[column for column in names if column in keep],
+        notes=[*notes, *describe_infinite_values(candidates, features)],
+        kept=[column for column in names if column in named.keep],
         source_columns=frame.columns.get_indexer(pd.Index(features.names, dtype=object)),
     )
 
 
-def _encode_excluded_keys(frame: pd.DataFrame, roles: Mapping[str, ColumnRole]) -> dict[str, np.ndarray]:
-    codes = {name: pd.factorize(frame[name])[0] for name in frame.columns.tolist() if is_key_reason(roles[name].reason)}
-    return {name: np.where(values < 0, np.nan, values) for name, values in codes.items()}
+def _add_inferences(
+    dataset: Dataset, frame: pd.DataFrame, roles: Mapping[str, ColumnRole], named: _NamedColumns, options: ReadOptions
+) -> Dataset:
+    """Infer synthetic rows, groups, time order and leaks. `roles` is as `_apply_named_roles` returns it."""
+    if not options.no_group:
+        dataset = exclude_interpolated_rows(dataset)
+    annotations = [name for name, role in roles.items() if role.kind == "set-aside" and name not in named.drop]
+    unassigned = _omit_columns(frame, {*(roles.keys() - annotations), *named.by_kind.values()})
+    dataset, dependence = add_row_dependence(dataset, unassigned, annotations, named.keep | named.categorical, options)
+    excluded = frame[[name for name in dataset.excluded_columns if name not in roles]]
+    leakage = detect_leakage(dataset, _take_source_rows(excluded, dataset), dependence)
+    return replace(
+        dataset,
+        suspects=leakage.suspects,
+        likely_leaks=leakage.likely_leaks,
+        suspect_missing_masks=leakage.missing_masks,
+    )
+
+
+def _omit_columns(frame: pd.DataFrame, omitted: Collection[str]) -> pd.DataFrame:
+    return frame.iloc[:, [index for index, column in enumerate(frame.columns.tolist()) if column not in omitted]]
+
+
+def _take_source_rows(frame: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
+    return frame if len(frame) == len(dataset.y) else frame.iloc[dataset.source_rows]

@@ -70,6 +70,8 @@ class Dataset:
             digest.update(b"-" if array is None else np.ascontiguousarray(array, dtype=np.float64).data)
         if self.rows.sample_weight is not None:
             digest.update(np.ascontiguousarray(self.rows.sample_weight, dtype=np.float64).data)
+        if self.rows.gap:
+            digest.update(np.float64(self.rows.gap).tobytes())
         return digest.hexdigest()
 
     def take_rows(self, indices: np.ndarray) -> Dataset:
@@ -81,6 +83,20 @@ class Dataset:
             source_rows=self.source_rows[indices],
             own_splits=None,
             suspect_missing_masks={name: mask[indices] for name, mask in self.suspect_missing_masks.items()},
+            inferred_key_feature=self.inferred_key_feature and self.inferred_key_feature.take_rows(indices),
+            groups_without_key=None if self.groups_without_key is None else self.groups_without_key[indices],
+        )
+
+    def assign_role(self, name: str, role: ColumnRole) -> Dataset:
+        """Give the column `name` a `role` other than that of a feature. The only feature keeps its role."""
+        indices = np.flatnonzero([other != name for other in self.columns.names])
+        if not len(indices):
+            return self
+        return replace(
+            self,
+            columns=self.columns if len(indices) == self.columns.width else self.columns.take_columns(indices),
+            source_columns=None if self.source_columns is None else self.source_columns[indices],
+            roles={**self.roles, name: role},
         )
 
     def replace_target(self, y: np.ndarray, classes: Sequence[str]) -> Dataset:

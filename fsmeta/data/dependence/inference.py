@@ -1,6 +1,6 @@
 """Combine a named group column, a repeating key and copied rows into the groups that splits keep together."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +9,14 @@ lazy from scipy.sparse import coo_array
 lazy from scipy.sparse.csgraph import connected_components
 
 from fsmeta.data.dependence.copies import find_copies, find_first_rows
-from fsmeta.data.dependence.keys import RepeatingKey, compute_intraclass_correlation, find_repeating_key
+from fsmeta.data.dependence.keys import ExcludedKeys, RepeatingKey, compute_intraclass_correlation, find_repeating_key
 from fsmeta.data.feature_matrix import FeatureMatrix
 from fsmeta.data.row_data import RowData
 from fsmeta.data.splits import is_panel
 from fsmeta.data.tasks import Task
 from fsmeta.formatting import format_count
 
-_OVERRULE_HINT = "--no-group (in Python, groups=False) overrules this."
+NO_GROUP_HINT = "--no-group (in Python, groups=False) overrules this."
 _MIN_WARNING_FRACTION = 0.005  # Fewer copies than this hardly change a score, and get a note.
 _MIN_PANEL_CORRELATION = 0.9  # From here, an entity's earlier rows reveal the target of its later rows.
 
@@ -33,7 +33,7 @@ def infer_dependence(
     features: FeatureMatrix,
     rows: RowData,
     task: Task,
-    excluded_keys: Mapping[str, np.ndarray] | None = None,
+    excluded_keys: ExcludedKeys | None = None,
     protected: Collection[str] = (),
 ) -> Dependence:
     """Add copied rows to `rows.groups` and, if that is None, a repeating key. See `find_repeating_key`."""
@@ -42,13 +42,15 @@ def infer_dependence(
     notes: list[str] = []
     distinct_rows = np.arange(len(rows.y)) if copies is None else find_first_rows(copies)
     if groups is None:
-        key = find_repeating_key(features, rows.y, task, distinct_rows, excluded_keys or {}, protected)
-    if key is not None and not task.is_regression and _count_groups_per_class(key.codes, rows.y) < 2:
+        key = find_repeating_key(
+            features, rows.y, task, distinct_rows, excluded_keys or ExcludedKeys({}, {}), protected
+        )
+    if key is not None and task.has_classes and _count_groups_per_class(key.codes, rows.y) < 2:
         key = None  # The training rows would lack the classes of the test rows.
     if key is not None and _is_forecast_of_known_entities(key.codes, rows, task):
         warnings.append(
             f"The values of {key.name!r} recur over time, so scores apply to later rows of the same entities. "
-            f"For new entities, add --group {key.name!r}."
+            f"For new entities, add --group {key.name!r} (in Python, groups={key.name!r})."
         )
         key = None
     if key is not None:
@@ -56,7 +58,7 @@ def infer_dependence(
         warnings.append(
             f"Rows are grouped by {key.name!r} ({groups.max() + 1:,} groups in {len(groups):,} rows), since "
             f"{key.evidence}. Each group stays on one side of every split, so scores apply to new groups. "
-            f"{_OVERRULE_HINT}"
+            f"{NO_GROUP_HINT}"
         )
     if copies is not None and not _is_forecast_of_known_entities(copies, rows, task):
         merged = copies if groups is None else _merge_groups(groups, copies)
@@ -67,7 +69,7 @@ def infer_dependence(
         else:
             changes_splits = groups is None or merged.max() < groups.max()
             messages = warnings if changes_splits and copy_count >= _MIN_WARNING_FRACTION * len(copies) else notes
-            messages.append(f"{summary} Rows with the same features stay on one side of every split. {_OVERRULE_HINT}")
+            messages.append(f"{summary} Rows with the same features stay on one side of every split. {NO_GROUP_HINT}")
             groups = merged
     return Dependence(groups, copies, key, warnings, notes)
 

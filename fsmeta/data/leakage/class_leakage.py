@@ -1,20 +1,33 @@
 """Evidence that a column leaks a classification target. Results are keyed by column index."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from math import log
 
 import numpy as np
 
 from fsmeta.data.feature_matrix import FeatureMatrix
+from fsmeta.data.leakage.evidence import Evidence
 
 _MIN_CLASS_ROWS = 5  # Agreement with a smaller class is often chance.
 _MIN_AGREEMENT, _MIN_LIKELY_AGREEMENT = 0.88, 0.94  # Balanced accuracy of a near-copy.
 _MIN_ONE_SIDED_COVERAGE, _MIN_LIKELY_COVERAGE = 0.25, 0.6  # The fraction of its class that a one-sided leak marks.
 _MAX_ONE_SIDED_RATIO = 0.02
+# An amount in so many rows of one class, and in no other row, is a likely leak. A flag can be a valid rule.
+_MIN_EXCLUSIVE_ROWS, _MIN_AMOUNT_VALUES = 30, 10
+_MIN_MISSINGNESS_CORRELATION, _MIN_LEVEL_CORRELATION = 0.8, 0.95
+# How often the class changes along a sorted column, as a fraction of chance.
+_MAX_BINARY_CHANGES, _MAX_MULTICLASS_CHANGES, _MAX_LIKELY_CHANGES = 0.1, 0.04, 0.02
+_MIN_LIKELY_EXPECTED_CHANGES = 75
+_MAX_COPY_VARIANCE = 0.012  # Within the classes, as a fraction of the column's variance.
 
 
-def detect_missingness_leakage(masks: np.ndarray, y: np.ndarray, classes: Sequence[str]) -> dict[int, str]:
-    """Find the columns whose missingness correlates strongly with a class. `masks` has shape (columns, rows)."""
+def detect_missingness_leakage(
+    masks: np.ndarray, y: np.ndarray, classes: Sequence[str], nominal: Collection[int]
+) -> dict[int, Evidence]:
+    """Find the columns whose missingness correlates strongly with a class. `masks` has shape (columns, rows).
+
+    In a `nominal` column, missing can be a level that means "none", so a strong correlation is not enough.
+    """
     row_count, missing_counts = len(y), np.count_nonzero(masks, axis=1)
     partial = np.flatnonzero((missing_counts > 0) & (missing_counts < row_count))
     if not len(partial):
@@ -24,20 +37,25 @@ def detect_missingness_leakage(masks: np.ndarray, y: np.ndarray, classes: Sequen
     phi = (row_count * by_class - total * sizes) / np.sqrt(total * (row_count - total) * sizes * (row_count - sizes))
     phi[:, sizes < _MIN_CLASS_ROWS] = 0
     reasons = {}
-    for index in np.flatnonzero(np.abs(phi).max(axis=1) >= max(0.8, np.sqrt(2 * log(1000 * len(masks)) / row_count))):
+    threshold = max(_MIN_MISSINGNESS_CORRELATION, np.sqrt(2 * log(1000 * len(masks)) / row_count))
+    for index in np.flatnonzero(np.abs(phi).max(axis=1) >= threshold):
         best = int(np.argmax(np.abs(phi[index]) + 1e-9 * (phi[index] > 0)))
         inside, label = by_class[index, best] / sizes[best], classes[codes[best]]
         outside = (missing_counts[partial[index]] - by_class[index, best]) / (row_count - sizes[best])
-        reasons[int(partial[index])] = (
+        is_present_in_one_class = 1 - max(inside, outside) <= _MAX_ONE_SIDED_RATIO
+        if partial[index] in nominal and not is_present_in_one_class and abs(phi[index, best]) < _MIN_LEVEL_CORRELATION:
+            continue
+        reason = (
             f"{'missing' if inside else 'present'} exactly when the class is {label!r}"
             if {inside, outside} == {0, 1}
             else f"missing in {inside:.0%} of the rows of class {label!r} and {outside:.0%} of the others"
         )
+        reasons[int(partial[index])] = Evidence(reason, True, "missingness")
     return reasons
 
 
-def detect_value_leakage(features: FeatureMatrix, y: np.ndarray, classes: Sequence[str]) -> dict[int, tuple[str, bool]]:
-    """Return each suspect's reason, and whether it is a likely leak. The rows must be in random order."""
+def detect_value_leakage(features: FeatureMatrix, y: np.ndarray, classes: Sequence[str]) -> dict[int, Evidence]:
+    """Return the evidence against each suspect. The rows must be in random order."""
     codes, y = np.unique(y, return_inverse=True)
     values = np.where(np.isnan(features.values.T), np.inf, features.values.T)
     order = np.argsort(values, axis=1)
@@ -65,7 +83,7 @@ def _is_significant(table: np.ndarray, test_count: int) -> bool:
 
 def _find_separating_columns(
     features: FeatureMatrix, y: np.ndarray, sorted_y: np.ndarray, is_tied: np.ndarray
-) -> dict[int, tuple[str, bool]]:
+) -> dict[int, Evidence]:
     """Find the columns for which the class rarely changes between adjacent rows in sorted order.
 
     This runs statistic applies to numeric and nominal columns, and to multiclass and imbalanced targets.
@@ -77,13 +95,23 @@ def _find_separating_columns(
 
     expected = pairs * (1 - (sizes * (sizes - 1.0)).sum() / (len(y) * (len(y) - 1)))  # Under independence.
     has_enough_pairs = (expected >= log(1000 * features.width)) & (2 * pairs >= len(y))
-    suspects = np.flatnonzero(has_enough_pairs & (counts <= (0.1 if len(sizes) == 2 else 0.04) * expected)).tolist()
-    return {i: (f"alone it separates the classes {'almost ' * bool(counts[i])}perfectly", False) for i in suspects}
+    max_changes = _MAX_BINARY_CHANGES if len(sizes) == 2 else _MAX_MULTICLASS_CHANGES
+    is_likely = (counts <= _MAX_LIKELY_CHANGES * expected) & (expected >= _MIN_LIKELY_EXPECTED_CHANGES)
+    suspects = {}
+    for index in np.flatnonzero(has_enough_pairs & (counts <= max_changes * expected)).tolist():
+        column = features.values[:, index]
+        residuals = column - (np.bincount(y, column) / sizes)[y]
+        if residuals.var() <= _MAX_COPY_VARIANCE * column.var():
+            suspects[index] = Evidence("a near-copy of the target: it hardly varies within a class", True)
+        else:
+            reason = f"alone it separates the classes {'almost ' * bool(counts[index])}perfectly"
+            suspects[index] = Evidence(reason, bool(is_likely[index]), "separating marker")
+    return suspects
 
 
 def _find_near_copies(
     features: FeatureMatrix, y: np.ndarray, sorted_y: np.ndarray, is_tied: np.ndarray
-) -> dict[int, tuple[str, bool]]:
+) -> dict[int, Evidence]:
     """Find the columns with about as many values as there are classes, whose values each stand for one class."""
     sizes, value_counts = np.bincount(y), len(y) - np.count_nonzero(is_tied, axis=1)
     max_values = np.where(features.n_levels > 0, 2 * len(sizes), len(sizes)) + 1
@@ -96,13 +124,13 @@ def _find_near_copies(
         agreement = (table / sizes).max(axis=1).sum() / len(sizes)
         if agreement >= _MIN_AGREEMENT and _is_significant(table, features.width):
             reason = f"a near-copy of the target: alone it has a balanced accuracy of {agreement:.0%}"
-            suspects[index] = reason, bool(agreement >= _MIN_LIKELY_AGREEMENT)
+            suspects[index] = Evidence(reason, bool(agreement >= _MIN_LIKELY_AGREEMENT))
     return suspects
 
 
 def _find_one_sided_columns(
     values: np.ndarray, is_nominal: np.ndarray, y: np.ndarray, classes: Sequence[str]
-) -> dict[int, tuple[str, bool]]:
+) -> dict[int, Evidence]:
     """Find the columns that have one default value, or none, except in much of one class, such as a refund amount."""
     is_largest, suspects = y == np.bincount(y).argmax(), {}
     # The default is the usual value of the largest class or, if that is the class in question, of the other classes.
@@ -122,8 +150,8 @@ def _find_one_sided_columns(
                 state = "present" if np.isinf(defaults[index]) else state
                 exceptions = "almost never" if outside[index, code] else "never"
                 reason = f"{state} in {coverage[index, code]:.0%} of the rows of class {classes[code]!r}"
-                suspects[index] = (
-                    f"{reason}, and {exceptions} otherwise",
-                    bool(coverage[index, code] >= _MIN_LIKELY_COVERAGE),
-                )
+                is_exclusive = not outside[index, code] and inside[index, code] >= _MIN_EXCLUSIVE_ROWS
+                is_exclusive &= not is_nominal[index] and len(np.unique(values[index])) >= _MIN_AMOUNT_VALUES
+                is_likely = bool(is_exclusive or coverage[index, code] >= _MIN_LIKELY_COVERAGE)
+                suspects[index] = Evidence(f"{reason}, and {exceptions} otherwise", is_likely, "one-sided marker")
     return suspects

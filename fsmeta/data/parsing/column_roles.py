@@ -1,5 +1,6 @@
 """Heuristics that exclude a column from the features: identifiers, dates, free text, constants and target copies."""
 
+import re
 from collections.abc import Sequence
 from math import lgamma, log
 
@@ -8,26 +9,53 @@ import pandas as pd
 
 from fsmeta.data.feature_matrix import FeatureMatrix
 from fsmeta.data.tasks import Task
-from fsmeta.io.column_names import is_date_name, is_key_name
+from fsmeta.io.column_names import is_amount_name, is_date_name, is_key_name
 from fsmeta.io.inference.dates import has_date_format
 
 _MIN_KEY_VALUES = 10  # Fewer values than this can all be distinct by chance.
 _MAX_SAMPLED_LEVELS = 200
+_MIN_DISTINCT_FRACTION = 0.9  # Of the values of a key that does not repeat.
+_DATE_KINDS = ("datetime64", "datetime", "date", "period")  # As pandas' `infer_dtype` names them.
+_TEXT_KINDS = ("string", "categorical", "mixed", "mixed-integer", "bytes", "unknown-array")
+_YEAR_RANGE = (1800, 2100)
+_MIN_SERIAL_NUMBER = 1000  # Distinct integers from less than this can be ranks.
+_MIN_EXPECTED_TIES = 10  # If a measurement would have this many ties, a column with none is not one.
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
+_KEY_SUFFIXES = ("key", "no", "nr", "nbr", "num", "number", "ref", "code", "#")
+_WORD_ENDING_IN_ID = re.compile(
+    r".*(paid|oid|acid|lipid|fluid|liquid|solid|valid|grid|hybrid|humid|rapid|covid)|[bm]id|aid"
+)
 _DATE_REASON = "a date"
 _DATE_RANGES = ((19000101, 21001231), (25569, 54789))  # YYYYMMDD, and spreadsheet serial dates from 1970 to 2050.
 
 
-def is_key_reason(reason: str) -> bool:
-    """Check whether an exclusion reason from this module marks a key."""
-    return reason.startswith("a key")
+def is_date_column(name: str, series: pd.Series) -> bool:
+    """Check for a date type, text that is written like dates, or numbers under a name like `order_date`."""
+    if series.dtype.kind in "biuf":
+        return is_date_name(name) and series.notna().any() and _is_date_range(series.min(), series.max())
+    sample = series.dropna().iloc[:: len(series) // _MAX_SAMPLED_LEVELS + 1].astype(object)
+    kind = pd.api.types.infer_dtype(sample)
+    return kind in _DATE_KINDS or (kind == "string" and has_date_format(sample.tolist()))
+
+
+def is_key_column(name: str, series: pd.Series) -> bool:
+    """Check whether a column that is not a feature identifies rows or entities."""
+    if series.dtype.kind in "biuf":
+        return is_key_name(name)
+    if pd.api.types.infer_dtype(series) not in _TEXT_KINDS or is_date_column(name, series):
+        return False
+    try:
+        return series.nunique() >= _MIN_DISTINCT_FRACTION * series.count() or is_key_name(name)
+    except TypeError, NotImplementedError:  # Lists or records.
+        return False
 
 
 def check_text_column(name: str, series: pd.Series) -> tuple[str | None, pd.Series]:
     """Return the reason to exclude a non-numeric column, if any, and the column with strings made categorical."""
     kind = pd.api.types.infer_dtype(series, skipna=True)
-    if kind in ("datetime64", "datetime", "date", "time", "period"):
+    if kind in (*_DATE_KINDS, "time"):
         return _DATE_REASON, series
-    if kind not in ("string", "categorical", "mixed", "mixed-integer", "bytes", "unknown-array"):
+    if kind not in _TEXT_KINDS:
         return None, series
     try:
         codes, uniques = pd.factorize(series)
@@ -49,7 +77,7 @@ def check_levels(name: str, levels: Sequence[object] | pd.Index, value_count: in
         return None
     if level_count > min(value_count / 3, 1000) and np.mean([len(text.split()) for text in texts]) >= 4:
         return "free text"
-    if level_count >= 0.9 * value_count:
+    if level_count >= _MIN_DISTINCT_FRACTION * value_count:
         return f"a key or name: {level_count:,} different values in {value_count:,} rows"
     return _check_key_column(name, level_count, value_count)
 
@@ -68,12 +96,14 @@ def find_excluded_columns(
         name, column = features.names[index], values[:, index]
         if may_be_row_number[index] and _is_row_number(column, source_rows, index == 0):
             reasons[index] = "a row number"
-        elif any(first <= low[index] and high[index] <= last for first, last in _DATE_RANGES) and is_date_name(name):
+        elif _is_date_range(low[index], high[index]) and is_date_name(name):
             reasons[index] = _DATE_REASON
         elif is_key_name(name):
             keys = column[~np.isnan(column)]
             if (keys == np.rint(keys)).all() and (reason := _check_key_column(name, len(pd.unique(keys)), len(keys))):
                 reasons[index] = reason
+        elif high[index] - low[index] >= len(y) - 1 and _is_serial_number(name, column):
+            reasons[index] = f"a key: {len(y):,} different integers in as many rows"
     copies = _find_affine_copies(features, y) if task.is_regression else _find_class_copies(values, y)
     reasons |= dict.fromkeys(copies, "a copy of the target")
     # A single value with missing values is not constant, since missingness can be informative.
@@ -88,13 +118,34 @@ def _check_key_column(name: str, level_count: int, value_count: int) -> str | No
     if level_count < _MIN_KEY_VALUES or value_count > max_repeats * level_count or not is_key_name(name):
         return None
     counts = f"{level_count:,} different values in {value_count:,} rows"
-    if level_count >= 0.9 * value_count:
+    if level_count >= _MIN_DISTINCT_FRACTION * value_count:
         return f"a key: {counts}"
     return f"a key that repeats: {counts}"
 
 
+def _is_date_range(low: float, high: float) -> bool:
+    return any(first <= low and high <= last for first, last in _DATE_RANGES)
+
+
+def _are_years(column: np.ndarray) -> bool:
+    return bool(column.min() >= _YEAR_RANGE[0] and column.max() <= _YEAR_RANGE[1])
+
+
+def _is_serial_number(name: str, column: np.ndarray) -> bool:
+    """Check for distinct integers under a name like `PID`, or too dense to be distinct by chance."""
+    words = [word.lower() for word in _WORD.findall(name)] or [""]
+    has_key_word = any(word.endswith("id") and not _WORD_ENDING_IN_ID.fullmatch(word) for word in words)
+    has_key_word |= len(words) > 1 and words[-1] in _KEY_SUFFIXES and not is_amount_name(name)
+    if column.min() < (0 if has_key_word else _MIN_SERIAL_NUMBER) or _are_years(column):
+        return False
+    if len(column) < _MIN_KEY_VALUES or (column != np.rint(column)).any() or len(pd.unique(column)) < len(column):
+        return False
+    lower, upper = np.quantile(column, [0.25, 0.75])
+    return has_key_word or bool((len(column) / 2) ** 2 / (2 * (upper - lower)) >= _MIN_EXPECTED_TIES)
+
+
 def _is_row_number(column: np.ndarray, source_rows: np.ndarray, is_first: bool) -> bool:
-    if column.min() >= 1800 and column.max() <= 2100:  # Consecutive years.
+    if _are_years(column):
         return False
     if (np.diff(column) == 1).all() or (np.diff(column) == np.diff(source_rows)).all():
         return True

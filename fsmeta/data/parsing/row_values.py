@@ -6,10 +6,14 @@ import numpy as np
 import pandas as pd
 
 from fsmeta.data.feature_matrix import to_feature_matrix
+from fsmeta.data.row_data import RowData
 from fsmeta.exceptions import InputError
 from fsmeta.formatting import format_count
 from fsmeta.io.inference.cells import format_level
 from fsmeta.io.inference.dates import parse_dates
+from fsmeta.io.options import parse_gap_seconds
+
+_MIN_COMPACT_DATE = 10_000_101  # As YYYYMMDD.
 
 
 def encode_groups(series: pd.Series, notes: list[str]) -> np.ndarray:
@@ -42,6 +46,27 @@ def parse_times(series: pd.Series, date_order: str | None) -> np.ndarray:
     if np.isnan(matrix.values).all():
         raise InputError(f"The time column {series.name!r} is empty.")
     return matrix.values[:, 0]
+
+
+def add_gap(rows: RowData, gap: int | str, time_values: pd.Series | None, source_rows: np.ndarray) -> RowData:
+    """Set `rows.gap` to a row count or a duration. `time_values` is the column behind `rows.times`, if any."""
+    prefix = f"--gap {gap} (in Python, gap={gap!r})"
+    if rows.times is None:
+        raise InputError(f"{prefix} needs a time order: name the column with --time (in Python, times=).")
+    if isinstance(gap, str):
+        if time_values is not None and pd.api.types.is_numeric_dtype(time_values):
+            dates = pd.to_datetime(time_values.iloc[source_rows].map(format_level), format="%Y%m%d", errors="coerce")
+            is_dated = dates.notna().all() and rows.times.min() >= _MIN_COMPACT_DATE
+            rows = rows._replace(times=parse_times(dates, None) if is_dated else None)
+        if time_values is None or rows.times is None:
+            raise InputError(f"{prefix} is a duration, which needs a time column of dates. Give a number of rows.")
+        return rows._replace(gap=parse_gap_seconds(gap))
+    # Each time becomes its number of earlier rows. With ties, the gap is widened to whole times.
+    sorted_times = np.sort(rows.times)
+    ranks = np.searchsorted(sorted_times, sorted_times)
+    starts = np.unique(ranks[len(ranks) // 2 :])
+    span = (starts - ranks[np.maximum(starts - gap, 0)]).max()
+    return rows._replace(times=np.searchsorted(sorted_times, rows.times).astype(np.float64), gap=float(span))
 
 
 def parse_weights(series: pd.Series) -> np.ndarray:

@@ -205,3 +205,36 @@ def test_read_frame_returns_or_reports_the_groups(tmp_path):
     assert_same_partition(groups, entities)
     with pytest.warns(FsmetaWarning, match="return_groups=True"):
         read_frame(path)
+
+
+def test_inferred_key_is_available_as_a_feature():
+    X, y, entities = make_entity_table(0)
+    dataset = build_dataset_from_arrays(X.assign(customer_id=entities + 5000), y)
+    assert (dataset.inferred_key, dataset.groups_without_key) == ("customer_id", None)
+    assert list(X.columns[dataset.source_columns]) == dataset.columns.names
+    feature = dataset.take_rows(np.arange(50)).inferred_key_feature
+    assert feature.to_frame().customer_id.tolist() == [str(entity + 5000) for entity in entities[:50]]
+
+
+@pytest.mark.parametrize("name", ["patient", "mouse"])
+def test_key_in_a_labels_file_groups_the_rows(tmp_path, name):
+    rng, entities = np.random.default_rng(0), np.repeat(np.arange(12), 5)
+    samples = [f"S{index}" for index in range(60)]
+    make_noise(rng, 60, 30, "gene").set_axis(samples).T.to_csv(tmp_path / "genes.csv", index_label="gene")
+    labels = {"sample": samples, name: [f"P{entity}" for entity in entities], "y": entities % 2}
+    pd.DataFrame(labels).assign(plate=rng.choice(list("ABCDEFG"), 60)).to_csv(tmp_path / "labels.csv", index=False)
+    options = {"transpose": True, "labels": str(tmp_path / "labels.csv"), "target": "y"}
+    assert_same_partition(read_frame(tmp_path / "genes.csv", return_groups=True, **options)[2], entities)
+    assert read_frame(tmp_path / "genes.csv", return_groups=True, drop=name, **options)[2] is None
+
+
+def test_distinct_integers_are_keys_by_name_or_by_density():
+    rng = np.random.default_rng(0)
+    sparse = ["APP_ID_MAIN", "PID", "custid", "LoanNumber", "amount_paid", "population"]
+    X = pd.DataFrame({name: rng.choice(10**9, 500, replace=False) for name in sparse})
+    X = X.assign(serial=70_000 + rng.choice(900, 500, replace=False), rank=rng.permutation(500) + 1)
+    assert build_dataset_from_arrays(X, rng.integers(2, size=500)).columns.names == [
+        "amount_paid",
+        "population",
+        "rank",
+    ]

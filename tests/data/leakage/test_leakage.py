@@ -82,4 +82,41 @@ def test_regression_leaks(rng):
     dataset = build_dataset_from_arrays(X, y)
     assert dataset.excluded_columns == {"with_tax": "a copy of the target"}
     assert list(dataset.suspects) == ["rounded", "negative_log", "estimate", "band", "audit_fee"]
-    assert dataset.likely_leaks == ["rounded", "negative_log", "audit_fee"]
+    assert dataset.likely_leaks == ["rounded", "negative_log", "band", "audit_fee"]
+
+
+@pytest.mark.parametrize(("leak_count", "width"), [(6, 10), (6, 250), (40, 1500)])
+def test_leaks_are_named_however_many_and_however_wide_the_table(rng, leak_count, width):
+    y = rng.integers(0, 2, 300)
+    for values in (
+        y[:, None] * rng.gamma(3, 20, (300, leak_count)),
+        y[:, None] + rng.normal(0, 0.02, (300, leak_count)),
+    ):
+        leaks = pd.DataFrame(values).add_prefix("after")
+        assert build_dataset_from_arrays(make_noise(rng, 300, width).join(leaks), y).likely_leaks == list(leaks)
+
+
+def test_many_markers_among_columns_of_their_type_are_not_suspects(rng):
+    y = np.arange(300) % 2
+    counts = rng.poisson(0.5, (300, 400))
+    counts[:, :30] = y[:, None] * rng.poisson(4, (300, 30))
+    assert build_dataset_from_arrays(counts, y).suspects == {}
+    assert build_dataset_from_arrays(rng.normal(size=(300, 12)) + 7 * y[:, None], y).suspects == {}
+
+
+def test_missing_level_with_a_large_effect_is_not_a_suspect(rng):
+    garage = rng.choice(np.array(["small", "large", None]), ROW_COUNT)
+    y = rng.normal(size=ROW_COUNT) - 6 * pd.isna(garage)
+    assert build_dataset_from_arrays(make_noise(rng).assign(garage=garage), y).suspects == {}
+    reason = np.where(y > 0, rng.choice(["audit", "review"], ROW_COUNT), None)
+    assert build_dataset_from_arrays(make_noise(rng).assign(reason=reason), y).likely_leaks == ["reason"]
+
+
+@pytest.mark.parametrize("entity_count", [1, 4])
+def test_earlier_targets_are_not_suspects_but_the_current_one_is(rng, entity_count):
+    table = make_noise(rng).assign(shop=np.arange(ROW_COUNT) % entity_count, day=np.arange(ROW_COUNT) // entity_count)
+    y = table.noise0.groupby(table.shop).cumsum() + 30 * table.shop
+    table = table.assign(a=y.groupby(table.shop).shift(1), b=y.groupby(table.shop).shift(2), y=y, leak=y.round(1))
+    dataset = build_dataset_from_arrays(table.sample(frac=1, random_state=rng), "y", times="day")
+    assert dataset.likely_leaks == ["leak"]
+    assert not {"a", "b"} & dataset.suspects.keys()
