@@ -10,6 +10,7 @@ from fsmeta.data.leakage.evidence import Evidence
 
 _MIN_CORRELATION, _MIN_LIKELY_CORRELATION = 0.985, 0.998
 _MAX_CHANGE_RATIO = 0.05
+_MAX_UNCOVERED_RATIO = 0.15  # Of the distances between the bins of a target to their widths.
 _MIN_TROUGH_RATIO = 1.3  # Of the target's density beside a step to its density at the step.
 
 
@@ -33,10 +34,11 @@ def detect_value_leakage(features: FeatureMatrix, y: np.ndarray) -> dict[int, Ev
 
 
 def _is_binned_target(column: np.ndarray, y: np.ndarray) -> bool:
-    """Check that the target's ranges do not overlap. A flag that fixes the target, as `closed` does sales, is valid."""
+    """Check that the target's ranges adjoin. A flag that fixes the target, as `closed` does sales, is valid."""
     ranges = pd.Series(y).groupby(column, dropna=False).agg(["min", "max"]).sort_values(["min", "max"]).to_numpy()
-    is_flag = len(ranges) == 2 and (ranges[:, 0] == ranges[:, 1]).any()
-    return bool((ranges[1:, 0] >= ranges[:-1, 1]).all() and not is_flag)
+    widths, distances = ranges[:, 1] - ranges[:, 0], ranges[1:, 0] - ranges[:-1, 1]
+    is_flag = len(ranges) == 2 and not widths.all()
+    return bool(distances.min() >= 0 and distances.sum() <= _MAX_UNCOVERED_RATIO * widths.sum() and not is_flag)
 
 
 def _find_step_functions(values: np.ndarray, y: np.ndarray) -> list[int]:
