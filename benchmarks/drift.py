@@ -3,7 +3,7 @@
     python benchmarks/drift.py CORPUS [--every N]
 
 CORPUS holds data/*.parquet, with the target `class`. Each table is split at random into saved and new rows, twice for
-each number of new rows. All of its features are checked, up to 2,000. One random column gets each planted change.
+each number of new rows. Fresh rows are checked on up to 2,000 features, and each planted change in one of the first 50.
 """
 
 import argparse
@@ -20,15 +20,14 @@ from fsmeta.data.selection.summaries import summarize_columns
 from fsmeta.io.options import ReadOptions
 
 MAX_COLUMNS, MAX_TABLE_ROWS = 2000, 10_000
+MAX_PLANTED_COLUMNS = 50
 NEW_ROW_COUNTS = (5, 30, 200, 2000)
 REPEAT_COUNT = 2
 
 
 def plant_changes(frame: pd.DataFrame, rng: np.random.Generator) -> Iterator[tuple[str, pd.Series]]:
     """Yield the name of each change, and a column of `frame` with that change."""
-    columns = [
-        column for _, column in frame.iloc[:, rng.permutation(frame.shape[1])[:50]].items() if column.nunique() > 1
-    ]
+    columns = [column for _, column in frame.iloc[:, rng.permutation(frame.shape[1])].items() if column.nunique() > 1]
     is_replaced = rng.random(len(frame)) < 0.2
     if columns:
         yield "empty", columns[0].mask(np.ones(len(frame), dtype=bool))
@@ -52,6 +51,7 @@ def measure_table(dataset: Dataset, rng: np.random.Generator) -> Iterator[dict[s
         frame = features.take_rows(rows[:new_count]).to_frame()
         result = {"table": dataset.name, "new rows": new_count, "columns": features.width}
         result["fresh"] = bool(describe_drift(frame, summaries, None))
+        frame = frame.iloc[:, :MAX_PLANTED_COLUMNS]
         for change, column in plant_changes(frame, rng):
             messages = describe_drift(frame.assign(**{str(column.name): column}), summaries, None)
             result[change] = any(message.startswith(f"Column {column.name!r}") for message in messages)
@@ -70,6 +70,7 @@ def main() -> None:
     results = pd.DataFrame(records)
     rates = results.drop(columns=["table", "new rows", "columns"]).astype(float)
     print(f"{results['table'].nunique()} tables; warnings on {results['fresh'].sum()} of {len(results)} fresh samples")
+    print(*results.loc[results["fresh"], "table"])
     for key in (results["new rows"], pd.cut(results["columns"], [0, 10, 100, MAX_COLUMNS])):
         print((100 * rates.groupby(key).mean()).round(1).assign(samples=rates.groupby(key).size()).to_string())
 

@@ -69,11 +69,11 @@ def test_detected_decimal_marks_and_date_order_are_inherited():
 
 def test_transformer_reads_text_cells_as_the_file_was_read(cli):
     rows = [
-        f"{50 + i} kg,{('007', '012')[i // 30]},{('a', 'b', '?')[i % 3]},{(i, -200.0)[i % 4 == 0]},{i % 2}"
+        f"{50 + i} kg,{('007', '012')[i // 2 % 2]},{('a', 'b', '?')[i % 3]},{(i, -200.0)[i % 4 == 0]},{i % 2}"
         for i in range(60)
     ]
     Path("train.csv").write_text("\n".join(["weight,code,kind,dose,y", *rows]))
-    select_all(cli, "train.csv", "--missing", "-200")
+    select_all(cli, "train.csv", "--missing", "-200", "--no-group", "--keep", "weight")
     selector, frame = fsmeta.load_selection("s.json"), pd.read_csv("train.csv")
     with warnings.catch_warnings(action="error"):
         pd.testing.assert_frame_equal(selector.transform(frame), frame.drop(columns="y"))
