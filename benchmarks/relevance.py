@@ -2,6 +2,7 @@
 
     python benchmarks/relevance.py CORPUS_DIRECTORY [--seeds 60] [--boruta CACHE_DIRECTORY] [--only NAME...]
 
+With covariates, least squares with Benjamini-Hochberg takes the place of SelectFdr as the baseline.
 BorutaPy (the package Boruta) is slow, so it runs on the first seed only, and its answers are cached.
 """
 
@@ -12,7 +13,9 @@ from pathlib import Path
 from time import process_time
 
 import numpy as np
-from relevance_tables import Problem, list_generators
+import pandas as pd
+from relevance_tables import Problem, list_confounded_generators, list_correlated_generators, list_generators
+from scipy import stats
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_selection import SelectFdr, f_classif, f_regression
 from sklearn.impute import SimpleImputer
@@ -31,7 +34,8 @@ FDR = 0.1
 def run_fsmeta(problem: Problem, resample_count: int = 0) -> np.ndarray:
     task = REGRESSION if problem.y.dtype.kind == "f" else CLASSIFICATION
     training_set = TrainingSet(to_feature_matrix(problem.X), RowData(problem.y, problem.groups, problem.times), task)
-    return find_relevant_columns(training_set, FDR, 0, resample_count).subset
+    covariates = None if problem.covariates is None else to_feature_matrix(problem.covariates)
+    return find_relevant_columns(training_set, FDR, 0, resample_count, covariates=covariates).subset
 
 
 def impute_values(problem: Problem) -> np.ndarray:
@@ -44,6 +48,22 @@ def run_select_fdr(problem: Problem) -> np.ndarray:
     varying = np.flatnonzero(np.ptp(X, axis=0))  # SelectFdr counts the NaN of a constant column as a test.
     selector = SelectFdr(f_regression if problem.y.dtype.kind == "f" else f_classif, alpha=FDR)
     return varying[selector.fit(X[:, varying], problem.y).get_support()]
+
+
+def run_least_squares(problem: Problem) -> np.ndarray:
+    """Apply Benjamini-Hochberg to each column's F test of the target given the covariates, on the complete rows."""
+    is_complete = problem.covariates.notna().all(axis=1).to_numpy()
+    X, y = impute_values(problem)[is_complete], problem.y[is_complete]
+    reduced = np.column_stack([np.ones(len(y)), pd.get_dummies(problem.covariates[is_complete]).to_numpy(float)])
+    full = np.column_stack([reduced, y if y.dtype.kind == "f" else pd.get_dummies(y)])
+    errors = [((X - design @ np.linalg.lstsq(design, X)[0]) ** 2).sum(axis=0) for design in (reduced, full)]
+    degrees = np.linalg.matrix_rank(full) - np.linalg.matrix_rank(reduced), len(y) - np.linalg.matrix_rank(full)
+    p_values = stats.f.sf((errors[0] / errors[1] - 1) * degrees[1] / degrees[0], *degrees)
+    return np.flatnonzero(stats.false_discovery_control(p_values) <= FDR)
+
+
+def run_baseline(problem: Problem) -> np.ndarray:
+    return run_select_fdr(problem) if problem.covariates is None else run_least_squares(problem)
 
 
 def run_boruta(problem: Problem, cache_path: Path) -> dict:
@@ -88,10 +108,10 @@ def compare_with_boruta(problem: Problem, cache_path: Path) -> list[str]:
     ]
 
 
-def compare_with_select_fdr(generate, seed_count: int) -> list[str]:
+def compare_with_baseline(generate, seed_count: int) -> list[str]:
     problems = (generate(np.random.default_rng(seed)) for seed in range(seed_count))
     scores = np.array(
-        [[score_subset(run(problem), problem) for run in (run_fsmeta, run_select_fdr)] for problem in problems]
+        [[score_subset(run(problem), problem) for run in (run_fsmeta, run_baseline)] for problem in problems]
     )
     means, errors = scores.mean(axis=0), scores.std(axis=0) / np.sqrt(seed_count - 1)
     return [f"{mean:.3f} ± {error:.3f}" for mean, error in zip(means.T.ravel(), errors.T.ravel(), strict=True)]
@@ -109,7 +129,9 @@ def main() -> None:
         arguments.boruta.mkdir(parents=True, exist_ok=True)
         print("| Table | True + false columns | BorutaPy's | CPU seconds, 0 / 20 resamples | BorutaPy's |")
     else:
-        print("| Table | FDR | SelectFdr's | Recall | SelectFdr's |")
+        generators |= list_correlated_generators(arguments.corpus_directory)
+        generators |= list_confounded_generators(arguments.corpus_directory)
+        print("| Table | FDR | Baseline's | Recall | Baseline's |")
     with threadpool_limits(1):
         for name in arguments.only or generators:
             if arguments.boruta:
@@ -117,7 +139,7 @@ def main() -> None:
                     generators[name](np.random.default_rng(0)), arguments.boruta / f"{name}.json"
                 )
             else:
-                cells = compare_with_select_fdr(generators[name], arguments.seeds)
+                cells = compare_with_baseline(generators[name], arguments.seeds)
             print("|", " | ".join([name, *cells]), "|", flush=True)
 
 

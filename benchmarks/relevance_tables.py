@@ -1,6 +1,6 @@
 """Seeded tables whose relevant columns are known. A generator returns a `Problem`."""
 
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from sklearn.datasets import make_classification, make_friedman1
 PADDED_CLASSIFICATIONS = ["sonar", "ionosphere", "credit-g", "vehicle", "hepatitis", "spambase"]
 PADDED_REGRESSIONS = ["abalone", "cpu-act"]
 MAX_PADDED_ROWS = 500
+EXPRESSION_TABLES = ["alon-colon", "golub-leukemia", "gravier-breast", "prostate-ge", "tox-171"]
+MAX_GENES = 2000
 
 
 class Problem(NamedTuple):
@@ -21,6 +23,7 @@ class Problem(NamedTuple):
     relevant_count: int  # The leading columns are the relevant ones.
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    covariates: pd.DataFrame | None = None
 
 
 def draw_labels(rng, logits):
@@ -118,6 +121,132 @@ def make_padded(path, rng):
     y = frame.pop("target").to_numpy(float) if "target" in frame else pd.factorize(frame.pop("class"))[0]
     shuffled = frame.sample(frac=1, random_state=rng, ignore_index=True)
     return Problem(pd.concat([frame, shuffled], axis=1, ignore_index=True), y, frame.shape[1])
+
+
+def plant_target(rng, X, relevant_count, class_count=2, effect=1.2):
+    """Shift the leading columns by `effect` for one class, or for two standard deviations of a numeric target."""
+    y = rng.permutation(len(X)) % class_count if class_count else rng.normal(size=len(X))
+    shifts = y[:, None] == np.arange(relevant_count) % class_count if class_count else y[:, None] / 2
+    X[:, :relevant_count] += effect * shifts
+    return Problem(X, y, relevant_count)
+
+
+def make_factor(rng, loading, class_count=2):
+    """All columns share a factor that is unrelated to the target."""
+    X = rng.normal(size=(100, 1000)) + loading * rng.normal(size=(100, 1))
+    return plant_target(rng, X, 30, class_count, 1.2 * max(loading, 1))
+
+
+def make_blocks(rng, class_count=2):
+    """Each relevant column has a correlation of 0.5 with nine noise columns."""
+    return plant_target(rng, rng.normal(size=(200, 500)) + np.tile(rng.normal(size=(200, 50)), 10), 10, class_count)
+
+
+def make_suppressors(rng):
+    """Each of three relevant columns has one noise column that measures its error."""
+    X = rng.normal(size=(300, 30))
+    X[:, 3:6] = 0.5 * X[:, 3:6] + X[:, :3]
+    return plant_target(rng, X, 3, class_count=0)
+
+
+def make_skewed_factor(rng):
+    """A skewed factor and unequal classes, where products could cancel the relevant columns' noise."""
+    y = (rng.random(3000) < 0.25).astype(int)
+    X = rng.normal(size=(3000, 40)) + rng.exponential(size=(3000, 1))
+    X[:, :5] += 1.5 * y[:, None]
+    return Problem(X, y, 5)
+
+
+def make_factor_with_xor(rng):
+    """The first two columns share the factor, and the class flips the sign of the correlation of their own noise."""
+    X = rng.normal(size=(400, 100))
+    y = draw_labels(rng, 1.5 * np.sign(X[:, 0] * X[:, 1]))
+    X += 0.5 * rng.normal(size=(400, 1))
+    X[:, 2:7] += y[:, None]
+    return Problem(X, y, 7)
+
+
+@cache
+def read_expression(path):
+    values = pd.read_parquet(path).drop(columns="class").to_numpy(float)
+    return values[:, values.std(axis=0) > 0]
+
+
+def make_planted_expression(path, rng, class_count=2):
+    """Real genes, of which 30 are shifted by a random target."""
+    X = rng.permutation(read_expression(path), axis=1)[:, :MAX_GENES]
+    return plant_target(rng, X / X.std(axis=0), 30, class_count, effect=1.0)
+
+
+def make_batches(rng, row_count=120, batch_count=2, class_count=2, effect=1.5, has_signs=False, scale=1.0):
+    """The batch predicts the target, and shifts 300 noise columns. `scale` multiplies the noise of the first batch."""
+    batch = np.arange(row_count) % batch_count
+    if class_count:
+        is_flipped = rng.random(row_count) < (np.where(batch, 0.05, 0.4) if scale != 1 else 0.2)
+        y = (batch + is_flipped * rng.integers(1, class_count, row_count)) % class_count
+    else:
+        y = batch % 2 + rng.normal(size=row_count) / 2
+    X = rng.normal(size=(row_count, 1000)) * np.where(batch, 1, scale)[:, None]
+    X[:, :20] += effect * np.minimum(y, 1 if class_count else np.inf)[:, None] * np.resize([1, 1 - 2 * has_signs], 20)
+    X[:, 10:320] += 2 * (batch[:, None] % 2) + rng.normal(size=(batch_count, 310))[batch] / 2
+    return Problem(X, y, 20, covariates=pd.DataFrame({"batch": batch.astype(str)}))
+
+
+def make_ages(rng, is_curved):
+    """Age affects the target and 300 noise columns. A tenth of the ages is missing."""
+    age, X = rng.normal(size=200), rng.normal(size=(200, 1000))
+    effect = age**2 - 1 if is_curved else age
+    y = draw_labels(rng, 1.5 * effect)
+    X[:, :20] += 0.8 * y[:, None] * np.resize([1, -1], 20)
+    X[:, 10:320] += effect[:, None]
+    return Problem(X, y, 20, covariates=pd.DataFrame({"age": np.where(rng.random(200) < 0.1, np.nan, age)}))
+
+
+def add_confounder(generate, rng):
+    """Shift the target's distribution and every other numeric column by a site, which is constant within a group."""
+    problem = generate(rng)
+    units = np.arange(len(problem.y)) if problem.groups is None else problem.groups
+    scores = pd.Series(problem.y).groupby(units).mean().rank(pct=True)
+    site = (scores + rng.normal(size=len(scores)) / 3 > 0.5).to_numpy()[units]
+    X = pd.DataFrame(problem.X)
+    for column in X.select_dtypes("number").columns[1::2]:
+        X[column] += X[column].std() * site
+    return problem._replace(X=X, covariates=pd.DataFrame({"site": site}))
+
+
+def list_correlated_generators(corpus_directory: Path):
+    paths = [corpus_directory / f"data/{name}.parquet" for name in EXPRESSION_TABLES]
+    return {
+        **{f"factor {loading}": partial(make_factor, loading=loading) for loading in (0.1, 0.25, 0.5, 1, 2)},
+        "factor, regression": partial(make_factor, loading=0.5, class_count=0),
+        "factor, 4 classes": partial(make_factor, loading=0.5, class_count=4),
+        "blocks": make_blocks,
+        "blocks, regression": partial(make_blocks, class_count=0),
+        "suppressors": make_suppressors,
+        "skewed factor": make_skewed_factor,
+        "factor and XOR": make_factor_with_xor,
+        **{path.stem: partial(make_planted_expression, path) for path in paths},
+        "tox-171, regression": partial(make_planted_expression, paths[-1], class_count=0),
+    }
+
+
+def list_confounded_generators(corpus_directory: Path):
+    genes = partial(make_planted_expression, corpus_directory / "data/tox-171.parquet")
+    return {
+        "batches": make_batches,
+        "batches, weak": partial(make_batches, effect=0.9),
+        "batches, both signs": partial(make_batches, effect=0.9, has_signs=True),
+        "batches, 40 rows": partial(make_batches, row_count=40, effect=1.8, has_signs=True),
+        "batches, regression": partial(make_batches, batch_count=6, class_count=0, effect=0.7, has_signs=True),
+        "batches, 3 classes": partial(make_batches, batch_count=6, class_count=3, has_signs=True),
+        "batches, unequal variance": partial(make_batches, scale=2.0),
+        "age": partial(make_ages, is_curved=False),
+        "age, curved": partial(make_ages, is_curved=True),
+        "sites, tox-171": partial(add_confounder, genes),
+        "sites, nonlinear": partial(add_confounder, make_nonlinear),
+        "sites, patients": partial(add_confounder, make_patients),
+        "sites, series": partial(add_confounder, make_series),
+    }
 
 
 def list_generators(corpus_directory: Path):

@@ -152,6 +152,7 @@ SELECTORS = _SINGLE_SELECTORS | {
         "Every column with signal, at a false discovery rate; picks its own size",
         native_inputs=RAW,
         tasks=ALL_TASKS,
+        version=2,
     ),
     "stability": _make_entry(
         "ensemble",

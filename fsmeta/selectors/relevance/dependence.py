@@ -1,9 +1,12 @@
-"""Design effects: how much groups and autocorrelation inflate the variance of a correlation under independence."""
+"""Design effects: how groups, autocorrelation and covariates change the variance of a null correlation."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+
+from fsmeta.data.feature_matrix import FeatureMatrix
+from fsmeta.selectors.relevance.covariates import CovariateSpace
 
 # Dyadic scales ignore the correlation between adjacent periods, so they understate an AR(1) series' design effect.
 TIME_INFLATION = 1.3
@@ -25,15 +28,22 @@ class _Partition(NamedTuple):
 
 
 class RowDependence:
-    """The groups and time order of the rows.
+    """The groups, time order and covariates of the rows.
 
     The design effect of two independent variables is 1 plus the dot product of their profiles. For groups, that is
     Kish's formula with the product of the intraclass correlations. For times, it is Bartlett's formula with the
-    variance at each dyadic time scale in place of the spectrum.
+    variance at each dyadic time scale in place of the spectrum. For covariates, it is the covariance of the two
+    variables' conditional variances.
     """
 
-    def __init__(self, row_count: int, groups: np.ndarray | None, times: np.ndarray | None) -> None:
-        self._row_count = row_count
+    def __init__(
+        self,
+        row_count: int,
+        groups: np.ndarray | None,
+        times: np.ndarray | None,
+        covariates: FeatureMatrix | None = None,
+    ) -> None:
+        self._row_count, self.covariates = row_count, CovariateSpace.from_covariates(covariates, row_count)
         self._groups = None if groups is None else _Partition.from_codes(groups)
         self._pair_count = 0 if self._groups is None else max(self._groups.sizes @ (self._groups.sizes - 1), 1)
         self._periods = []
@@ -43,13 +53,31 @@ class RowDependence:
             self._periods = [_Partition.from_codes(ranks * 2**depth // row_count) for depth in depths]
         # The expected fraction of an independent variable's variance at each time scale.
         self._scale_fractions = np.diff([1, *(len(periods.sizes) for periods in self._periods)]) / (row_count - 1)
+        terms = self.covariates.basis * np.sqrt(row_count)
+        self._term_profiles = self._compute_correlation_profiles(terms, np.zeros(len(terms)), np.ones(len(terms)))
 
     def compute_profiles(self, values: Any, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        """Return one profile for each row of `values`, a dense or sparse matrix of shape (n_variables, n_rows)."""
+        """Return one profile for each row of `values`: dense standardized variables, or sparse indicators."""
+        profiles, basis = self._compute_correlation_profiles(values, means, variances), self.covariates.basis
+        if not len(basis):
+            return profiles
+        # The square of a centered indicator is linear in the indicator.
+        squares = (values**2 @ basis.T) * ((1 - 2 * means) / variances)[:, None]
+        return np.column_stack([profiles, squares / np.sqrt(self._row_count)])
+
+    def count_effective_rows(self, design_effects: np.ndarray, response_profiles: np.ndarray) -> np.ndarray:
+        """Return the number of independent rows, less those that the covariates' terms use up."""
+        term_effects = compute_design_effects(self._term_profiles, response_profiles[:, : self._term_profiles.shape[1]])
+        used_counts = np.minimum(term_effects.sum(axis=0) / design_effects, self.covariates.rank)
+        return np.maximum(self._row_count / design_effects - used_counts, 1)
+
+    def _compute_correlation_profiles(self, values: Any, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
         n, profiles = self._row_count, [np.empty((len(means), 0))]
         if self._groups is not None:
             squares = self._groups.sum_squared_totals(values, means, np.ones(len(self._groups.sizes)))
-            profiles.append((squares / variances - n) / np.sqrt(self._pair_count * n))
+            # Covariates that identify groups make residuals anticorrelated, which `count_effective_rows` accounts for.
+            excess = np.maximum(squares / variances - n, 0 if self.covariates.rank else -n)
+            profiles.append(excess / np.sqrt(self._pair_count * n))
         if self._periods:
             between = [periods.sum_squared_totals(values, means, 1 / periods.sizes) for periods in self._periods]
             profiles.append(self._convert_to_time_profiles(np.diff(between / (variances * n), axis=0, prepend=0).T))
@@ -57,7 +85,7 @@ class RowDependence:
 
     def compute_max_design_effects(self, profiles: np.ndarray) -> np.ndarray:
         """Return the design effect of each of `profiles` with a variable that is constant in groups or in periods."""
-        effects = np.ones(len(profiles))
+        effects, profiles = np.ones(len(profiles)), profiles[:, : self._term_profiles.shape[1]]
         if self._groups is not None:
             effects += np.maximum(profiles[:, 0], 0) * np.sqrt(self._pair_count / self._row_count)
         if scale_count := len(self._periods):

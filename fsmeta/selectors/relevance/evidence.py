@@ -1,18 +1,22 @@
-"""One p-value for each column, against the hypothesis that it is independent of the target and the relevant columns."""
+"""One p-value for each column, against the hypothesis that it is unrelated to the target, alone and in products."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from fsmeta.data.feature_matrix import FeatureMatrix
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.selectors.relevance.dependence import RowDependence
 from fsmeta.selectors.relevance.expansion import ColumnExpansion, expand_columns, expand_target
-from fsmeta.selectors.relevance.interactions import InteractionScan
+from fsmeta.selectors.relevance.interactions import InteractionScan, remove_main_effects
 from fsmeta.selectors.relevance.multiplicity import adapt_weights, combine_p_values
-from fsmeta.selectors.relevance.variables import Association, Variables, standardize_rows
+from fsmeta.selectors.relevance.residuals import ResidualFit, fit_strong_columns
+from fsmeta.selectors.relevance.separation import compute_separation_p_values
+from fsmeta.selectors.relevance.variables import Association, Variables
 
 TEST_WEIGHTS = {
     "location": 0.55,
+    "separation": 0.001,
     "quadratic": 0.04,
     "bins": 0.02,
     "single level": 0.02,
@@ -27,9 +31,6 @@ TEST_WEIGHTS = {
     "triples": 0.01,
 }
 STRONG_ERROR_RATE = 0.05  # The family-wise error rate for the columns whose effects are removed from the target.
-MAX_REGRESSORS = 300
-MIN_ROWS_PER_REGRESSOR = 5
-RIDGE_PENALTY = 10.0
 TREND_P_VALUE = 1e-3
 
 
@@ -38,13 +39,14 @@ class Evidence(NamedTuple):
     trends: np.ndarray  # The sign of a monotone relation to a numeric target or to the second of two classes, or 0.
 
 
-def compute_evidence(training_set: TrainingSet) -> Evidence:
+def compute_evidence(training_set: TrainingSet, covariates: FeatureMatrix | None) -> Evidence:
     """Test each column against the target, then against the residuals of the strong columns, and combine the tests."""
-    width, dependence = training_set.width, RowDependence(training_set.n_rows, training_set.groups, training_set.times)
+    width = training_set.width
+    dependence = RowDependence(training_set.n_rows, training_set.groups, training_set.times, covariates)
     columns, (target, spread) = expand_columns(training_set, dependence), expand_target(training_set, dependence)
-    is_nominal = training_set.columns.n_levels > 0
 
-    tests, trend_scores = _test_main_effects(columns, target, is_nominal)
+    tests, trend_scores = _test_main_effects(columns, target)
+    tests["separation"] = compute_separation_p_values(training_set.columns.values.T, columns.linear, target)
     tests["single level"] = Association(columns.levels, target, width).test_maximum()
     tests["missing"] = Association(columns.missing, target, width).test_sum()
     if spread is not None:
@@ -54,13 +56,11 @@ def compute_evidence(training_set: TrainingSet) -> Evidence:
     order, is_strong = marginal.argsort(kind="stable"), marginal <= STRONG_ERROR_RATE / width
     strong = order[is_strong[order]]
 
-    residuals = _compute_residuals(columns, target, strong, is_nominal, dependence)
-    residual_tests, residual_trend_scores = _test_main_effects(columns, residuals, is_nominal)
-    tests |= {f"residual {name}": np.where(is_strong, np.nan, p_values) for name, p_values in residual_tests.items()}
-    scan = InteractionScan(columns.factors, columns.factor_owners, width, dependence)
-    tests["pairs with strong columns"] = scan.test_pairs(residuals.values, strong)
-    tests["pairs"] = scan.test_pairs(residuals.values, order)
-    tests["triples"] = scan.test_triples(residuals.values)
+    fit = fit_strong_columns(columns, target, strong)
+    residual_tests, residual_trend_scores = _test_main_effects(columns, fit.residuals)
+    is_excluded = is_strong | fit.may_suppress
+    tests |= {f"residual {name}": np.where(is_excluded, np.nan, p_values) for name, p_values in residual_tests.items()}
+    tests |= _test_interactions(columns, target, fit, training_set.task.compute_strata(training_set.y), strong, order)
 
     stacked, weights = _stack_tests(tests)
     p_values = combine_p_values(stacked, adapt_weights(stacked, weights, ~is_strong))
@@ -75,10 +75,9 @@ def _stack_tests(tests: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     return np.column_stack(list(tests.values())), np.array([TEST_WEIGHTS[name] for name in tests])
 
 
-def _test_main_effects(
-    columns: ColumnExpansion, responses: Variables, is_nominal: np.ndarray
-) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def _test_main_effects(columns: ColumnExpansion, responses: Variables) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Return the tests, and with a single response each column's linear z-score if it exceeds the quadratic one."""
+    is_nominal = columns.is_nominal
     linear, quadratic, levels = (Association(variables, responses, len(is_nominal)) for variables in columns[:3])
     trend_scores, level_p_values = np.zeros(len(is_nominal)), levels.test_sum()
     if len(responses.values) == 1:
@@ -87,27 +86,30 @@ def _test_main_effects(
     return {"location": location, "quadratic": quadratic.test_sum(), "bins": level_p_values}, trend_scores
 
 
-def _compute_residuals(
-    columns: ColumnExpansion, target: Variables, strong: np.ndarray, is_nominal: np.ndarray, dependence: RowDependence
-) -> Variables:
-    """Remove from `target` an additive ridge fit on the leading columns of `strong`."""
-    row_count, blocks = target.values.shape[1], []
-    capacity = min(row_count // MIN_ROWS_PER_REGRESSOR, MAX_REGRESSORS)
-    for column in strong[:capacity]:
-        if is_nominal[column]:
-            (indices,) = np.nonzero((columns.levels.owners == column) & (columns.levels.degrees > 0))
-            block = columns.levels.values[indices[: capacity + 1]].toarray()
-        else:
-            index = np.searchsorted(columns.linear.owners, column)
-            block = np.array([columns.linear.values[index], columns.quadratic.values[index]])
-        if len(block) <= capacity:
-            blocks.append(block)
-            capacity -= len(block)
-        if capacity < 2:
-            break
-    if not blocks:
-        return target
-    design = standardize_rows(np.concatenate(blocks))
-    coefficients = np.linalg.solve(design @ design.T + RIDGE_PENALTY * np.eye(len(design)), design @ target.values.T)
-    residuals = target.values - coefficients.T @ design
-    return Variables.from_values(residuals, target.owners, dependence, target.is_continuous, target.degrees)
+def _scan_interactions(
+    scan: InteractionScan, responses: Variables, strong: np.ndarray, order: np.ndarray
+) -> np.ndarray:
+    values = responses.values
+    return np.array([scan.test_pairs(values, strong), scan.test_pairs(values, order), scan.test_triples(values)])
+
+
+def _test_interactions(
+    columns: ColumnExpansion,
+    target: Variables,
+    fit: ResidualFit,
+    strata: np.ndarray,
+    strong: np.ndarray,
+    order: np.ndarray,
+) -> dict[str, np.ndarray]:
+    """Test products against the residuals, and those of a possible suppressor against the target.
+
+    In the second case, the main effects are removed from the factors instead.
+    """
+    owners = columns.factor_owners
+    scan = InteractionScan(columns.factors, owners, ~fit.may_suppress, target.dependence)
+    p_values = _scan_interactions(scan, fit.residuals, strong, order)
+    if fit.may_suppress.any():
+        factors = remove_main_effects(columns.factors, strata, np.isin(owners, strong))
+        scan = InteractionScan(factors, owners, fit.may_suppress, target.dependence)
+        p_values = np.fmin(p_values, _scan_interactions(scan, target, strong, order))
+    return dict(zip(("pairs with strong columns", "pairs", "triples"), p_values, strict=True))

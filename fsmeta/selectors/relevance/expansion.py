@@ -7,6 +7,7 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from fsmeta.data.training_set import TrainingSet
+from fsmeta.selectors.relevance.covariates import CovariateSpace
 from fsmeta.selectors.relevance.dependence import RowDependence
 from fsmeta.selectors.relevance.variables import Variables, standardize_rows
 
@@ -15,6 +16,8 @@ MIN_BIN_ROWS = 20
 MAX_CLASSES = 32  # The rarer classes are pooled.
 MAX_FACTOR_LEVELS = 4  # A nominal column enters products through the indicators of its most frequent levels.
 MIN_NORMAL_CORRELATION = 0.98  # Of the values with their normal scores.
+MIN_RESIDUAL_CORRELATION = 0.9  # The same for residuals given the covariates.
+IMPUTATION_ROUNDS = 5  # Of the EM algorithm, for least squares on the observed values.
 MIN_CONTINUOUS_VARIANCE = 0.0825  # Of quantiles: 1/12 without ties, and this with ten equally frequent values.
 
 
@@ -25,13 +28,15 @@ class ColumnExpansion(NamedTuple):
     missing: Variables
     factors: np.ndarray  # Standardized ranks and level indicators, of shape (n_factors, n_rows), for products.
     factor_owners: np.ndarray
+    is_nominal: np.ndarray
 
 
 def expand_columns(training_set: TrainingSet, dependence: RowDependence) -> ColumnExpansion:
     by_column, n_levels = training_set.columns.values.T, training_set.columns.n_levels
     is_missing, numeric = np.isnan(by_column), np.flatnonzero(n_levels == 0)
-    quantiles = _compute_quantiles(by_column[numeric])
-    linear, quadratic = _expand_values(by_column[numeric], quantiles, numeric, dependence)
+    values = _adjust_values(by_column[numeric], dependence.covariates)
+    quantiles = _compute_quantiles(values)
+    linear, quadratic = _expand_values(values, quantiles, numeric, dependence)
 
     codes = np.empty(by_column.shape, np.int32)
     codes[numeric] = 1 + quantiles * np.clip(training_set.n_rows // MIN_BIN_ROWS, 3, MAX_BINS)
@@ -47,9 +52,9 @@ def expand_columns(training_set: TrainingSet, dependence: RowDependence) -> Colu
         frequent = frequent[: MAX_FACTOR_LEVELS if len(frequent) > 2 else 1]
         factors.append(codes[column] == frequent[:, None])
         owners.append(np.full(len(frequent), column))
-    standardized = standardize_rows(np.concatenate(factors)).astype(np.float32)
+    standardized = standardize_rows(dependence.covariates.remove_effects(np.concatenate(factors))).astype(np.float32)
     levels = Variables.from_codes(codes, dependence)
-    return ColumnExpansion(linear, quadratic, levels, missing, standardized, np.concatenate(owners))
+    return ColumnExpansion(linear, quadratic, levels, missing, standardized, np.concatenate(owners), n_levels > 0)
 
 
 def expand_target(training_set: TrainingSet, dependence: RowDependence) -> tuple[Variables, Variables | None]:
@@ -58,14 +63,35 @@ def expand_target(training_set: TrainingSet, dependence: RowDependence) -> tuple
     Two classes have one variable, the indicator of the second.
     """
     y, owners = training_set.y, np.zeros(1, np.int64)
-    if training_set.task.is_regression:
-        return _expand_values(y[None], _compute_quantiles(y[None]), owners, dependence)
+    if not training_set.task.has_classes:
+        values = _adjust_values(y[None], dependence.covariates)
+        return _expand_values(values, _compute_quantiles(values), owners, dependence)
     if training_set.n_classes == 2:
         return Variables.from_values(y[None].astype(np.float64), owners, dependence), None
     codes = np.minimum(np.argsort(-np.bincount(y), kind="stable").argsort(), MAX_CLASSES - 1)[y]
     indicators = (codes == np.arange(codes.max() + 1)[:, None]).astype(np.float64)
-    degrees = 1 - indicators.mean(axis=1)
-    return Variables.from_values(indicators, owners.repeat(len(degrees)), dependence, degrees=degrees), None
+    sizes = indicators.sum(axis=1, keepdims=True)
+    return Variables.from_responses((indicators - sizes / len(y)) / np.sqrt(sizes), dependence), None
+
+
+def _adjust_values(values: np.ndarray, covariates: CovariateSpace) -> np.ndarray:
+    """Replace each row by its residuals given `covariates`, so that their effects do not distort its ranks.
+
+    A sparse or heavy-tailed row stays as it is, since the ranks of its residuals would mostly reflect the covariates.
+    """
+    if not covariates.rank:
+        return values
+    is_missing = np.isnan(values)
+    scaled = np.nan_to_num(values)
+    scaled /= np.maximum(np.abs(scaled).max(axis=1, keepdims=True), np.finfo(np.float64).tiny)
+    means = scaled.sum(axis=1, keepdims=True) / np.count_nonzero(~is_missing, axis=1, keepdims=True)
+    filled = standardize_rows(np.where(is_missing, means, scaled))
+    for _ in range(IMPUTATION_ROUNDS if is_missing.any() else 0):
+        filled -= is_missing * (covariates.remove_effects(filled) - filled.mean(axis=1, keepdims=True))
+    residuals = standardize_rows(covariates.remove_effects(filled))
+    masked = np.where(is_missing, np.nan, residuals)
+    normality = np.vecdot(residuals, standardize_rows(ndtri(_compute_quantiles(masked)))) / values.shape[1]
+    return np.where(((normality > MIN_RESIDUAL_CORRELATION) | ~residuals.any(axis=1))[:, None], masked, values)
 
 
 def _compute_quantiles(values: np.ndarray) -> np.ndarray:

@@ -7,9 +7,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc
 
+from fsmeta.selectors.relevance.covariates import decompose_rows
 from fsmeta.selectors.relevance.dependence import RowDependence, compute_design_effects
 
 MIN_STD = 1e-7  # Variables have a scale near 1, so a smaller standard deviation is rounding error.
+MAX_SQUARED_CORRELATION = 1 - 1e-9
 MIN_NORMAL_ROWS = 10  # Up to this many independent rows, rank scores get no benefit from normal theory.
 
 
@@ -36,7 +38,10 @@ class Variables:
         is_continuous: Any = False,
         degrees: Any = 1.0,
     ) -> Variables:
+        """Standardize the rows of `values`, after removing the effects of the covariates."""
         values = standardize_rows(values)
+        if dependence.covariates.rank:
+            values = standardize_rows(dependence.covariates.remove_effects(values))
         squares, ones, n = values * values, np.ones(len(values)), values.shape[1]
         skewness, kurtosis = np.vecdot(squares, values) / n, np.maximum(np.vecdot(squares, squares) / n - 3, 0)
         profiles = dependence.compute_profiles(values, 0 * ones, ones)
@@ -54,17 +59,33 @@ class Variables:
         means = np.bincount(indices) / n
         is_varying = (means > 0) & (means < 1)
         variances = np.where(is_varying, means * (1 - means), 1)
+        # The indicators stay sparse: responses are orthogonal to the covariates, so only the variances change.
+        retained = 1 - np.sum((values @ dependence.covariates.basis.T) ** 2, axis=1) / (n * variances)
+        is_varying &= retained > MIN_STD
+        owners, degrees = np.arange(width).repeat(code_counts), (1 - means) * retained * is_varying
+        totals = np.bincount(owners, degrees)[owners]
         return cls(
             values,
-            np.arange(width).repeat(code_counts),
-            (1 - means) * is_varying,
-            np.sqrt(variances),
+            owners,
+            degrees / np.clip(totals, MIN_STD, 1),
+            np.sqrt(variances * np.where(is_varying, retained, 1)),
             (1 - 2 * means) / np.sqrt(variances),
             np.maximum(1 / variances - 6, 0),
             np.zeros(len(means), dtype=bool),
             dependence.compute_profiles(values, means, variances),
             dependence,
         )
+
+    @classmethod
+    def from_responses(cls, values: np.ndarray, dependence: RowDependence, is_continuous: Any = False) -> Variables:
+        """Whiten centered rows with a norm of at most 1, so that their weighted squared z-scores sum to chi-squared.
+
+        Symmetric whitening changes the rows least. It only rescales class indicators that are divided by the root of
+        the class size, and their degrees are then 1 minus their frequency.
+        """
+        left, right = decompose_rows(dependence.covariates.remove_effects(values))
+        whitened, owners = left @ right * np.sqrt(values.shape[1]), np.zeros(len(values), np.int64)
+        return cls.from_values(whitened, owners, dependence, is_continuous, np.vecdot(left, left))
 
 
 def standardize_rows(values: np.ndarray) -> np.ndarray:
@@ -89,7 +110,8 @@ class Association:
         if len(responses.values) > 1:
             variable_maxima = variables.dependence.compute_max_design_effects(variables.profiles)
             self._max_design_effects = np.maximum(self._max_design_effects, variable_maxima[:, None])
-        self.z_scores = _compute_z_scores(variables, responses, self._design_effects) * (self._degrees > 0)
+        self.effective_counts = responses.dependence.count_effective_rows(self._design_effects, responses.profiles)
+        self.z_scores = _compute_z_scores(variables, responses, self.effective_counts) * (self._degrees > 0)
 
     def test_sum(self) -> np.ndarray:
         """Test the sum of squared z-scores. For indicators on both sides, this is Pearson's chi-squared test."""
@@ -98,12 +120,11 @@ class Association:
         # Dependent rows also correlate an owner's z-scores. Apply Rao and Scott's second-order correction, with the
         # Bhatia-Davis bound on the variance of the eigenvalues of the design effect matrix.
         mean, maximum = (
-            self._sum_by_owner(self._degrees * effects) / degrees
-            for effects in (self._design_effects, self._max_design_effects)
+            self.sum_weighted(effects) / degrees for effects in (self._design_effects, self._max_design_effects)
         )
         spread = np.clip(maximum - mean, 0, np.maximum(degrees - 1, 0) * (mean - 1))
         scale = 1 + spread * (mean - 1) / mean**2
-        return chdtrc(degrees / scale, self._sum_by_owner(self._degrees * self.z_scores**2) / scale)
+        return chdtrc(degrees / scale, self.sum_weighted(self.z_scores**2) / scale)
 
     def test_maximum(self) -> np.ndarray:
         """Test the largest z-score, with Bonferroni's correction."""
@@ -111,17 +132,22 @@ class Association:
         np.maximum.at(maxima, self._owners, (self.z_scores**2).max(axis=1))
         return np.where(counts > 0, np.minimum(chdtrc(1, maxima) * counts, 1), np.nan)
 
+    def sum_weighted(self, values: np.ndarray | float) -> np.ndarray:
+        """Return each owner's sum of `values`, weighted by the degrees of freedom."""
+        return self._sum_by_owner(self._degrees * values)
+
     def _sum_by_owner(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self._owners, values.sum(axis=1), self._width)
 
 
-def _compute_z_scores(variables: Variables, responses: Variables, design_effects: np.ndarray) -> np.ndarray:
+def _compute_z_scores(variables: Variables, responses: Variables, effective_counts: np.ndarray) -> np.ndarray:
     n = responses.values.shape[1]
     correlations = variables.values @ responses.values.T / (n * variables.stds[:, None])
-    effective_counts = np.maximum(n / design_effects, 1)
-    # The first two terms of the series of -log(1 - r²), which gives the t test if either variable is normal.
-    curvature = (variables.is_continuous[:, None] | responses.is_continuous) * (1 - MIN_NORMAL_ROWS / effective_counts)
-    z_scores = correlations * np.sqrt((effective_counts - 1) * (1 + np.maximum(curvature, 0) * correlations**2 / 2))
+    # Wallace's normal approximation of the t test, which is exact if either variable is normal.
+    is_normal = (variables.is_continuous[:, None] | responses.is_continuous) & (effective_counts > MIN_NORMAL_ROWS)
+    squares = np.minimum(correlations**2, MAX_SQUARED_CORRELATION)
+    squares = np.where(is_normal, (2.5 - effective_counts) * np.log1p(-squares), (effective_counts - 1) * squares)
+    z_scores = np.sign(correlations) * np.sqrt(squares)
 
     # If both variables are skewed or heavy-tailed, a few rows dominate their product, whose sum then has the tail of a
     # Poisson variable. Convert the z-score to that variable's signed root deviance.
