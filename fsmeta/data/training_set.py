@@ -11,6 +11,7 @@ from fsmeta.compiled import jit
 from fsmeta.data.dependence.inference import infer_dependence
 from fsmeta.data.encoding import Encoding, find_high_cardinality_columns
 from fsmeta.data.feature_matrix import FeatureMatrix
+from fsmeta.data.plain_features import PlainFeatures
 from fsmeta.data.row_data import RowData
 from fsmeta.data.splits import Split
 from fsmeta.data.tasks import CLASSIFICATION, Task
@@ -74,7 +75,7 @@ class TrainingSet:
 
     @property
     def constant(self) -> np.ndarray:
-        """The mask of columns with fewer than two distinct values."""
+        """The mask of columns with fewer than two distinct values. Missing is a value, except in `PlainFeatures`."""
         return self.get_or_compute(_find_constant_columns)
 
     def get_or_compute[Result](self, compute: Callable[..., Result], *arguments: Hashable) -> Result:
@@ -129,6 +130,9 @@ def _encode_features(training_set: TrainingSet) -> np.ndarray:
 def _find_constant_columns(training_set: TrainingSet) -> np.ndarray:
     constant = np.ones(training_set.width, np.bool_)
     _unmask_varying_columns(training_set.columns.values.T, constant)
+    if constant.any() and not isinstance(training_set.columns, PlainFeatures):
+        is_missing = np.isnan(training_set.columns.values.T[constant])
+        constant[constant] = is_missing.all(axis=1) | ~is_missing.any(axis=1)
     return constant
 
 

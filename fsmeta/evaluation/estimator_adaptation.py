@@ -207,7 +207,7 @@ class AdaptedEstimator(MetaEstimatorMixin, BaseEstimator):
             return X
         if not isinstance(estimator, Pipeline) and not _has_column_transformer(estimator):
             self.encoder_ = encoder = Encoder(self._task.name).set_output(transform="default")
-            X = encoder.fit_transform(X, rows.y, rows.groups, rows.sample_weight)
+            X = encoder.fit_transform(X, rows.y, groups=rows.groups, sample_weight=rows.sample_weight)
             layout = _repeat_columns(layout, encoder.encoding_.owner)
         restrict_settings(estimator, layout)
         return X

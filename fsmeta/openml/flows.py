@@ -31,7 +31,7 @@ FLOW_PREFIX = f"fsmeta.{BenchmarkPipeline.__name__}("
 DEFAULT_TAGS = ("fsmeta", "feature-selection")
 
 # A flow has these parameters only if it sets them: the server cannot add parameters to the flows that it already has.
-_OPTIONAL_PARAMETERS = ("task", "requirements")
+_OPTIONAL_PARAMETERS = ("task", "requirements", "encoding_method")
 _PINNED_MODULES = {"fsmeta", "sklearn", "lightgbm"}
 
 
@@ -66,7 +66,13 @@ class Flow:
         return serialize_flow(flow)
 
 
-def build_flow(selector: EstimatorRecord, model: EstimatorRecord, versions: Mapping[str, str], task: str) -> Flow:
+def build_flow(
+    selector: EstimatorRecord,
+    model: EstimatorRecord,
+    versions: Mapping[str, str],
+    task: str,
+    encoding_method: str = "plain",
+) -> Flow:
     """Build the flow for the library `versions` that computed the results. Name and version identify a flow."""
     components = {"selector": (selectors.registry, selector), "model": (models.registry, model)}
     is_rebuildable = all(_is_rebuildable(*component) for component in components.values())
@@ -77,6 +83,9 @@ def build_flow(selector: EstimatorRecord, model: EstimatorRecord, versions: Mapp
     if task == "regression":
         name_parts.append(f"task={task}")
         optional_parameters["task"] = task
+    if encoding_method != "plain":
+        name_parts.append(f"encoding={encoding_method}")
+        optional_parameters["encoding_method"] = encoding_method
     pins = {"fsmeta": versions["fsmeta"], "sklearn" if is_rebuildable else "scikit-learn": versions["scikit-learn"]}
     if "lightgbm" in json.dumps([selector, model]):
         pins["lightgbm"] = versions["lightgbm"]

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fsmeta import models
 from fsmeta.data.feature_matrix import to_feature_matrix
+from fsmeta.data.plain_features import PlainFeatures
 from fsmeta.data.row_data import RowData
 from fsmeta.data.splits import Split
 from fsmeta.data.tasks import get_task
@@ -63,6 +64,8 @@ class BenchmarkPipeline(BaseEstimator):
         "classification" or "regression".
     requirements : str
         Comma-separated plug-in distributions, as name==version, that `fit` checks. None waives the check.
+    encoding_method : str
+        "robust" shows missing values to the model and bounds outliers; "plain" only imputes.
 
     Attributes
     ----------
@@ -89,6 +92,7 @@ class BenchmarkPipeline(BaseEstimator):
         random_state: int = 0,
         task: str = "classification",
         requirements: str | None = None,
+        encoding_method: str = "plain",
     ) -> None:
         self.selector = selector
         self.size = size
@@ -102,6 +106,7 @@ class BenchmarkPipeline(BaseEstimator):
         self.random_state = random_state
         self.task = task
         self.requirements = requirements
+        self.encoding_method = encoding_method
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -123,6 +128,8 @@ class BenchmarkPipeline(BaseEstimator):
         _check_requirements(self.requirements)
         features, task = to_declared_features(X), get_task(self.task)
         validate_data(self, X, skip_check_array=True)
+        if self.encoding_method != "robust":
+            features = PlainFeatures.from_features(features)
         check_consistent_length(features.values, y)
         classes, target = task.encode_target(column_or_1d(np.asarray(y)))
         if task.has_classes:

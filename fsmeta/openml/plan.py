@@ -14,6 +14,7 @@ from fsmeta.openml.attachment import serialize_attachment
 from fsmeta.openml.flows import EstimatorRecord, Flow, build_flow, serialize_parameters
 from fsmeta.openml.predictions import RunPredictions, combine_folds
 from fsmeta.openml.sources import hash_test_rows
+from fsmeta.results.preparation import get_stored_encoding
 from fsmeta.results.reader import FoldPredictions, Results
 
 MAX_VALUE_LENGTH, MAX_VERSION_LENGTH = 2048, 128
@@ -77,8 +78,10 @@ def make_plan(results: Results) -> PublishPlan:
         )
 
     @cache
-    def get_flow(selector: str, model: str, run_index: int, task: str) -> Flow:
-        return build_flow(*get_records(selector, model, task), results.runs[run_index]["versions"], task)
+    def get_flow(selector: str, model: str, run_index: int, task: str, encoding_method: str) -> Flow:
+        return build_flow(
+            *get_records(selector, model, task), results.runs[run_index]["versions"], task, encoding_method
+        )
 
     def get_records(selector: str, model: str, task: str) -> tuple[EstimatorRecord, EstimatorRecord]:
         study = results.get_study(task)
@@ -98,7 +101,7 @@ def make_plan(results: Results) -> PublishPlan:
                 _check_folds(rows, int(dataset["splits"]))
                 folds = results.predictions(*key)
                 details = DETAILS_PREFIX + _combine_valid_folds(folds, origin).hash_predictions()
-                flow = get_flow(selector, model, run_index, task)
+                flow = get_flow(selector, model, run_index, task, get_stored_encoding(dataset))
                 selector_record, model_record = get_records(selector, model, task)
                 values = serialize_parameters(selector_record, size, model_record, results.get_study(task))
                 values |= flow.optional_parameters

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, TypeAdapter, model_validator
 
+from fsmeta.data.plain_features import EncodingName
 from fsmeta.exceptions import make_unknown_name_error
 from fsmeta.io.options import ReadOptions
 
@@ -50,6 +51,7 @@ class PreparationOptions(Section):
     shuffled_copies: CopyCount = 0
     redundant_copies: CopyCount = 0
     correlated_copies: CopyCount = 0
+    encoding_method: EncodingName = "robust"
 
 
 class DatasetEntry(PreparationOptions):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,8 @@ import numpy as np
 
 from fsmeta.data import sources
 from fsmeta.data.dataset import Dataset
+from fsmeta.data.parsing.extreme_values import get_sentinels, is_sentinel_note
+from fsmeta.data.plain_features import EncodingName, PlainFeatures
 from fsmeta.data.splits import Split
 from fsmeta.exceptions import InputError, format_names
 from fsmeta.io.options import ReadOptions
@@ -20,7 +22,7 @@ from fsmeta.results.noise import add_noise_columns
 from fsmeta.results.options import DatasetEntry, SplitOptions
 from fsmeta.results.schema import NOISE_KINDS
 from fsmeta.versions import hash_json
-lazy from fsmeta.data.encoding import find_high_cardinality_columns
+lazy from fsmeta.data.encoding import find_high_cardinality_columns, is_plain_encoding_equal
 
 _TRANSFORMS = (  # In order of application.
     "drop_incomplete",
@@ -32,6 +34,7 @@ _TRANSFORMS = (  # In order of application.
     "max_columns",
 )
 _CONFIRMING_OPTIONS = ("task", "no_group")  # They overrule an inference, and change no value.
+_ROBUST_KEY_SUFFIX = "robust-encoding"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,8 @@ class PreparedDataset:
     @cached_property
     def key(self) -> str:
         """The key of stored results: `content_key`, plus the encoding method where the table has a choice of them."""
+        if not isinstance(self.table.columns, PlainFeatures):
+            return hash_json(self.content_key, _ROBUST_KEY_SUFFIX)
         is_target_encoded = bool(find_high_cardinality_columns(self.table.columns))
         return hash_json(self.content_key, "target-encoding") if is_target_encoded else self.content_key
 
@@ -91,6 +96,12 @@ class PreparedDataset:
         }
 
 
+def get_stored_encoding(record: Mapping[str, Any]) -> EncodingName:
+    """Return the encoding with which the results of a row of datasets.parquet were computed."""
+    content_key = hash_json(record["name"], record["checksum"], str(record["split_key"]))
+    return "robust" if record["data_key"] == hash_json(content_key, _ROBUST_KEY_SUFFIX) else "plain"
+
+
 class DatasetConfig(DatasetEntry):
     """The configuration that reproduces one dataset and its splits."""
 
@@ -116,7 +127,14 @@ class DatasetConfig(DatasetEntry):
         options = ReadOptions(**self.read)
         if options.labels and (labels_path := Path(source).parent / options.labels).is_file():
             options = replace(options, labels=str(labels_path))
-        return sources.load(str(source), options, model_task)
+        dataset = sources.load(str(source), options, model_task)
+        # The plain encoding reads sentinel codes as numbers. The rows that this restores can reveal further codes.
+        while self.encoding_method == "plain" and any(map(is_sentinel_note, dataset.notes)):
+            names = dataset.columns.names
+            coded = [names[index] for index in get_sentinels(dataset.roles, names)] or [dataset.target]
+            options = replace(options, keep=(*options.keep, *coded))
+            dataset = sources.load(str(source), options, model_task)
+        return dataset
 
     def prepare_dataset(self, dataset: Dataset) -> PreparedDataset:
         shape = len(dataset.y), dataset.columns.width, _count_classes(dataset)
@@ -134,17 +152,23 @@ class DatasetConfig(DatasetEntry):
         if copy_counts := {kind: count for kind in NOISE_KINDS if (count := getattr(self, f"{kind}_copies"))}:
             dataset, column_kinds = add_noise_columns(dataset, copy_counts, self.seed)
             altered += [f"{kind}_copies = {count:g}" for kind, count in copy_counts.items()]
+        has_own_splits = self.splits.own and bool(dataset.own_splits)
+        splits = self._make_splits(dataset)
+        # A table that both encodings treat alike keeps its key. Only repeat 0 decides, so that repeats can be added.
+        first_splits = (split for (repeat, _), split in splits.items() if repeat == 0)
+        if self.encoding_method == "plain" or is_plain_encoding_equal(dataset.columns, first_splits):
+            dataset = replace(dataset, columns=PlainFeatures.from_features(dataset.columns))
+        return PreparedDataset(dataset, splits, shape, has_own_splits, altered, column_kinds)
+
+    def _make_splits(self, dataset: Dataset) -> dict[tuple[int, int], Split]:
         if self.splits.own and dataset.own_splits:
-            return PreparedDataset(
-                dataset, dict(sorted(dataset.own_splits.items())), shape, True, altered, column_kinds
-            )
+            return dict(sorted(dataset.own_splits.items()))
         repeat_count = self.splits.repeats if dataset.rows.times is None else 1  # Time splits are not random.
-        splits = {
+        return {
             (repeat, fold): split
             for repeat in range(repeat_count)
             for fold, split in enumerate(dataset.task.make_splits(dataset.rows, self.splits.folds, self.seed + repeat))
         }
-        return PreparedDataset(dataset, splits, shape, False, altered, column_kinds)
 
 
 def _iter_leak_warnings(dataset: Dataset) -> Iterator[str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from fsmeta.data.plain_features import PlainFeatures
 from fsmeta.exceptions import InputError
 from fsmeta.results.preparation import DatasetConfig, PreparedDataset
 
@@ -14,7 +15,8 @@ from fsmeta.results.preparation import DatasetConfig, PreparedDataset
 def reopen_dataset(config: DatasetConfig, record: pd.Series, data: str | os.PathLike[str] | None) -> PreparedDataset:
     """Prepare `config` as it was when `record` was stored, and verify the result."""
     for prepared in _iter_candidates(config, record, data):
-        if record["data_key"] in (prepared.content_key, prepared.key):
+        is_plain = isinstance(prepared.table.columns, PlainFeatures)
+        if record["data_key"] == prepared.key or (is_plain and record["data_key"] == prepared.content_key):
             return prepared
         if pd.isna(record["checksum"]):  # A pulled task is identified by its server, its ids and its file's MD5.
             if record["origin"].items() <= prepared.table.origin.items():
@@ -35,6 +37,9 @@ def _iter_candidates(
         return config.prepare_dataset(replace(dataset, name=record["name"]))
 
     if pd.notna(record["split_key"]) or pd.isna(record["checksum"]):
+        yield prepare_dataset()
+    config = config.model_copy(update={"encoding_method": "plain"})  # As in every result stored by fsmeta 0.2.0.
+    if pd.notna(record["split_key"]):
         yield prepare_dataset()
         return
     # Format 1 inferred no group, merged no spellings of a category, read numbers with a unit as categories, read NA in

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fsmeta.data.encoding import MISSING_LEVEL
 from fsmeta.data.training_set import TrainingSet
 
 
@@ -10,10 +11,9 @@ def compute_unscaled_matrix(training_set: TrainingSet) -> np.ndarray:
     encoding = training_set.encoding
     matrix = training_set.columns.values[:, encoding.owner]
     np.copyto(matrix, encoding.fill, where=np.isnan(matrix))
-    dummies = encoding.level >= 0
-    matrix[:, dummies] = matrix[:, dummies] == encoding.level[dummies]
-    if encoding.effects:  # These have no unscaled form.
-        matrix[:, encoding.is_target_encoded] = training_set.encoded[:, encoding.is_target_encoded]
+    matrix.clip(encoding.low, encoding.high, out=matrix)
+    if (is_derived := (encoding.level >= 0) | encoding.is_target_encoded).any():  # These have no unscaled form.
+        matrix[:, is_derived] = training_set.encoded[:, is_derived]
     return matrix
 
 
@@ -60,8 +60,9 @@ def compute_weighted_matrix(training_set: TrainingSet) -> np.ndarray:
     encoding, matrix = training_set.encoding, training_set.encoded.copy(order="F")
     for column in np.flatnonzero(np.isnan(training_set.columns.values).any(axis=0) & ~training_set.constant).tolist():
         is_missing, start = np.isnan(training_set.columns.values[:, column]), encoding.starts[column]
-        block = matrix[:, start : encoding.starts[column + 1]]
-        if column not in encoding.effects and weights[~is_missing].any():
+        block = matrix[:, start : start + 1 if encoding.level[start] < 0 else encoding.starts[column + 1]]
+        is_imputed = column not in encoding.effects and encoding.fill[start] != MISSING_LEVEL
+        if is_imputed and weights[~is_missing].any():
             means = np.average(block, axis=0, weights=weights * ~is_missing)
             block[is_missing] = means if encoding.level[start] < 0 else np.arange(len(means)) == means.argmax()
     is_numeric = (encoding.level < 0) & ~encoding.is_target_encoded

@@ -7,8 +7,15 @@ import pandas as pd
 
 from fsmeta.data.feature_matrix import FeatureMatrix, iter_columns, to_feature_matrix
 from fsmeta.data.parsing.column_roles import check_levels, check_text_column, find_excluded_columns
+from fsmeta.data.parsing.extreme_values import (
+    describe_outliers,
+    describe_sentinels,
+    describe_target_outliers,
+    make_sentinel_role,
+)
 from fsmeta.data.parsing.level_variants import describe_merged_levels, merge_level_variants
 from fsmeta.data.parsing.string_blocks import find_string_block
+from fsmeta.data.sentinels import find_sentinels, mask_sentinels
 from fsmeta.data.tasks import Task
 from fsmeta.exceptions import InputError, format_names
 from fsmeta.io.inference.dates import has_date_format, parse_dates
@@ -28,7 +35,10 @@ def select_feature_columns(
     verbatim: set[str],  # The columns whose levels are never merged.
     notes: list[str],
 ) -> FeatureMatrix:
-    """Return the feature columns, which include all `protected` ones, and add each column of `frame` to `roles`."""
+    """Return the feature columns, which include all `protected` ones, and add each column of `frame` to `roles`.
+
+    Sentinel codes become missing values, except in the `protected` columns.
+    """
     names, is_tall = frame.columns.tolist(), len(frame) > _PRECHECK_ROW_THRESHOLD
     for name in categorical.intersection(names):
         frame.isetitem(frame.columns.get_loc(name), frame[name].astype("category"))
@@ -78,6 +88,17 @@ def select_feature_columns(
     for index, levels in features.levels.items():
         suffix = ", named with --categorical" if features.names[index] in categorical else ""
         roles[features.names[index]] = ColumnRole("nominal", f"{len(levels):,} categories{suffix}")
+
+    sentinels = {
+        index: codes for index, codes in find_sentinels(features).items() if features.names[index] not in protected
+    }
+    roles |= {features.names[index]: make_sentinel_role(codes) for index, codes in sentinels.items()}
+    notes += describe_sentinels(features, sentinels)
+    features = mask_sentinels(features, sentinels)
+    notes += describe_outliers(features, source_rows)
+    if task.is_regression:
+        target = next(name for name, role in roles.items() if role.kind == "target")
+        notes += describe_target_outliers(target, y, source_rows)
     return features
 
 

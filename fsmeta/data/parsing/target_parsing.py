@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fsmeta.data.parsing.extreme_values import describe_target_sentinels
 from fsmeta.data.parsing.labels import parse_labels
 from fsmeta.data.parsing.row_values import convert_to_numbers
 from fsmeta.data.parsing.task_inference import MAX_CLASSES, infer_task
+from fsmeta.data.sentinels import find_column_sentinels
 from fsmeta.data.tasks import CLASSIFICATION, Task
 from fsmeta.exceptions import InputError
 from fsmeta.formatting import format_count
@@ -39,6 +41,8 @@ def parse_target(
         )
     if task.is_regression:
         values = parse_numeric_target(series, notes)
+        if not verbatim and not _is_kept(str(series.name), options.keep):
+            values = _mask_codes(str(series.name), values, find_column_sentinels(values), notes)
         is_labeled = ~np.isnan(values)
         if (values[is_labeled] == values[is_labeled][0]).all():
             raise InputError(f"The target {series.name!r} is constant: its only value is {values[is_labeled][0]:g}.")
@@ -66,6 +70,24 @@ def parse_numeric_target(series: pd.Series, notes: list[str]) -> np.ndarray:
             raise InputError(f"The target {series.name!r} is empty: no row has a finite value.")
         notes.append(f"Excluded {format_count(missing_count, 'row')} whose target is missing or infinite.")
     return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def parse_test_target(series: pd.Series, training_target: np.ndarray, notes: list[str]) -> np.ndarray:
+    """Like `parse_numeric_target`, with NaN also for each sentinel code that `training_target` does not hold."""
+    values = parse_numeric_target(series, notes)
+    codes = find_column_sentinels(np.concatenate([training_target, values]), min_occurrences=1)
+    return _mask_codes(str(series.name), values, np.setdiff1d(codes, training_target).tolist(), notes)
+
+
+def _mask_codes(target: str, values: np.ndarray, codes: list[float], notes: list[str]) -> np.ndarray:
+    if (is_code := np.isin(values, codes)).any():
+        notes.append(describe_target_sentinels(target, codes, int(is_code.sum())))
+    return np.where(is_code, np.nan, values)
+
+
+def _is_kept(target: str, keep: Sequence[str]) -> bool:
+    """Return whether an entry of `keep`, a name or a comma-separated list of names, has `target`."""
+    return any(name.split() == target.split() for entry in keep for name in (entry, *entry.split(",")))
 
 
 def _has_numeric_classes(series: pd.Series) -> bool:
