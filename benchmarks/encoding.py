@@ -1,5 +1,6 @@
 """Compare the robust encoding with the plain one on real tables.
 
+    python benchmarks/encoding.py CORPUS rates            # the tables with sentinel codes or outliers
     python benchmarks/encoding.py CORPUS scores           # paired scores of cheap models on the tables that differ
     python benchmarks/encoding.py CORPUS extrapolation    # the linear model's cross-validated R² against fresh rows
 
@@ -100,13 +101,28 @@ def print_extrapolation_errors(corpus, seed_count):
     print(outcomes[outcomes["error"] > 30].round(1).to_string(index=False))
 
 
+def print_rates(corpus):
+    counts = []
+    for path in sorted(corpus.glob("**/*.parquet")):
+        features = to_feature_matrix(pd.read_parquet(path))
+        sentinels, is_numeric = find_sentinels(features), features.n_levels == 0
+        has_outliers = compute_inlier_ranges(mask_sentinels(features, sentinels).values.T, is_numeric)[2]
+        counts.append({"numeric": is_numeric.sum(), "sentinels": len(sentinels), "outliers": has_outliers.sum()})
+        if sentinels:
+            print(path.stem, {features.names[column]: codes for column, codes in sentinels.items()})
+    counts = pd.DataFrame(counts)
+    print(f"{len(counts)} tables", pd.DataFrame({"tables": (counts > 0).sum(), "columns": counts.sum()}), sep="\n")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("measurement", choices=["scores", "extrapolation"])
+    parser.add_argument("measurement", choices=["rates", "scores", "extrapolation"])
     parser.add_argument("--seeds", type=int, default=4)
     arguments = parser.parse_args()
-    if arguments.measurement == "scores":
+    if arguments.measurement == "rates":
+        print_rates(arguments.corpus)
+    elif arguments.measurement == "scores":
         print_score_changes(arguments.corpus)
     else:
         print_extrapolation_errors(arguments.corpus, arguments.seeds)

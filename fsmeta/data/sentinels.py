@@ -21,7 +21,9 @@ _ROUND_CODE = re.compile(r"[1-9]00+")
 _DIGIT_CODE = re.compile(r"[1-9]")
 _FREQUENT_COUNT, _FREQUENT_FRACTION = 20, 0.01  # Any but a conventional code must reach either.
 _NEAR_GAP, _FAR_GAP, _REMOTE_GAP = 0.25, 1.5, 5.0  # In widths of the range of the ordinary values.
-_MIN_SPIKE_DISTINCT, _MIN_SPIKE_RATIO = 20, 3  # A spike is this many times as frequent as the median distinct value.
+_MIN_DISTINCT = 12
+_MIN_SPIKE_RATIO = 3  # A spike is this many times as frequent as the values next to the gap.
+_MIN_ARBITRARY_MAGNITUDE = 10
 _BLOCK_CELLS = 4_000_000
 
 
@@ -36,13 +38,13 @@ def find_sentinels(features: FeatureMatrix) -> dict[int, list[float]]:
     return sentinels
 
 
-def find_column_sentinels(values: np.ndarray, min_occurrences: int = _MIN_OCCURRENCES) -> list[float]:
+def find_column_sentinels(values: np.ndarray, *, must_recur: bool = True) -> list[float]:
     """Return the sentinel codes among `values`, ascending."""
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     is_code = np.zeros(len(distinct), dtype=bool)
     for direction in (1, -1, 1):  # A code at one end widens the range with which the other end is compared.
         indices = np.flatnonzero(~is_code)[::direction]
-        is_code[indices[: _count_leading_codes(distinct[indices], counts[indices], min_occurrences)]] = True
+        is_code[indices[: _count_leading_codes(distinct[indices], counts[indices], must_recur)]] = True
     return distinct[is_code].tolist()
 
 
@@ -69,23 +71,22 @@ def _screen_columns(by_column: np.ndarray, is_numeric: np.ndarray) -> np.ndarray
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _count_leading_codes(distinct: np.ndarray, counts: np.ndarray, min_occurrences: int) -> int:
+def _count_leading_codes(distinct: np.ndarray, counts: np.ndarray, must_recur: bool) -> int:
     """Return how many of the first `distinct` values are codes. They are sorted, in either direction."""
+    total = counts.sum()
     for code_count in range(min(_MAX_CODES, len(distinct) - 2), 0, -1):
-        ordinary, occurrences = distinct[code_count:], counts[:code_count].sum()
-        if occurrences < min_occurrences or counts.sum() - occurrences < _MIN_ORDINARY_VALUES:
+        ordinary, ordinary_counts = distinct[code_count:], counts[code_count:]
+        occurrences = counts[:code_count].sum() if must_recur else np.inf
+        if occurrences < _MIN_OCCURRENCES or ordinary_counts.sum() < _MIN_ORDINARY_VALUES:
             continue
         width = abs(ordinary[0] - distinct[code_count - 1])
-        if (spacings := width / np.abs(np.diff(ordinary[: _NEIGHBOR_COUNT + 1])).max()) < _MIN_SPACINGS:
-            continue
         gap = _Gap(
-            code_count=code_count,
-            spacings=spacings,
+            spacings=width / np.abs(np.diff(ordinary[: _NEIGHBOR_COUNT + 1])).max(),
             range_widths=width / abs(ordinary[-1] - ordinary[0]),
             nearest_value=ordinary[0],
-            is_frequent=occurrences >= min(_FREQUENT_COUNT, _FREQUENT_FRACTION * counts.sum()),
-            is_spike=len(ordinary) >= _MIN_SPIKE_DISTINCT
-            and occurrences >= _MIN_SPIKE_RATIO * np.median(counts[code_count:]),
+            is_lone_value=code_count == 1 and len(ordinary) >= _MIN_DISTINCT,
+            is_frequent=occurrences >= min(_FREQUENT_COUNT, _FREQUENT_FRACTION * total),
+            is_spike=occurrences >= _MIN_SPIKE_RATIO * ordinary_counts[:_NEIGHBOR_COUNT].mean(),
         )
         if all(_is_code(value, gap) for value in distinct[:code_count].tolist()):
             return code_count
@@ -95,10 +96,10 @@ def _count_leading_codes(distinct: np.ndarray, counts: np.ndarray, min_occurrenc
 class _Gap(NamedTuple):
     """The evidence that the values beyond a gap are codes."""
 
-    code_count: int
     spacings: float  # The gap's width, in spacings of the ordinary values next to it.
     range_widths: float  # The same, in widths of the range of the ordinary values.
     nearest_value: float
+    is_lone_value: bool  # One value lies beyond it, and the ordinary values are too many for a logarithmic scale.
     is_frequent: bool
     is_spike: bool
 
@@ -106,15 +107,17 @@ class _Gap(NamedTuple):
 def _is_code(value: float, gap: _Gap) -> bool:
     """Decide on a `value` beyond `gap`. The less it resembles a conventional code, the more evidence it needs."""
     digits = f"{abs(value):.15g}" if value.is_integer() else f"{abs(value):.6g}"  # Six digits survive float32.
-    if _DIGIT_CODE.fullmatch(digits):
-        is_negative_code = value < 0 <= gap.nearest_value
-        return gap.is_frequent and (is_negative_code or (digits == "9" and gap.range_widths >= _FAR_GAP))
     # The ordinary values stop at zero, or a tenth of the way from zero to the code.
-    is_across_zero = value != 0 and gap.nearest_value / value <= 0.1 and (value < 0 or gap.nearest_value <= 0)
-    is_far = is_across_zero or gap.range_widths >= _FAR_GAP
+    is_across_zero = gap.nearest_value >= value / 10 if value < 0 else gap.nearest_value <= 0
+    is_isolated, is_far = gap.spacings >= _MIN_SPACINGS, gap.range_widths >= _FAR_GAP
     if _CONVENTIONAL_CODE.fullmatch(digits):
-        return is_far or (gap.range_widths >= _NEAR_GAP and gap.spacings >= 2 * _MIN_SPACINGS)
-    is_remote = gap.code_count == 1 and gap.range_widths >= _REMOTE_GAP
-    if _ROUND_CODE.fullmatch(digits):  # A positive one is more often a cap, or the top of a logarithmic scale.
+        is_near = gap.range_widths >= _NEAR_GAP and gap.spacings >= 2 * _MIN_SPACINGS
+        return is_across_zero or is_near or (is_far and is_isolated)
+    if not is_isolated:
+        return False
+    if _DIGIT_CODE.fullmatch(digits):
+        return gap.is_frequent and (value < 0 <= gap.nearest_value or (digits == "9" and is_far))
+    is_remote = gap.is_lone_value and gap.range_widths >= _REMOTE_GAP
+    if _ROUND_CODE.fullmatch(digits):  # A positive one is more often a cap.
         return is_remote or (gap.is_frequent and (is_across_zero or (is_far and value < 0)))
-    return is_remote and gap.is_frequent and gap.is_spike and abs(value) >= 10
+    return is_remote and gap.is_frequent and gap.is_spike and abs(value) >= _MIN_ARBITRARY_MAGNITUDE

@@ -111,7 +111,7 @@ def test_encoder_equals_the_encoding_of_a_fold(task):
     split, groups = Split(np.arange(1000, 3000), np.arange(1000)), np.arange(3000) // 3
     fold = Fold(TrainingSet(to_feature_matrix(X), RowData(y, groups), task), split)
     encoder = Encoder()
-    assert encoder.fit_transform(X[1000:], y[1000:], groups[1000:]) == pytest.approx(fold.train.encoded)
+    assert encoder.fit_transform(X[1000:], y[1000:], groups=groups[1000:]) == pytest.approx(fold.train.encoded)
     assert encoder.transform(X[:1000]) == pytest.approx(fold.test_encoded)
 
 

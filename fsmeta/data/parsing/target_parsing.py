@@ -75,7 +75,7 @@ def parse_numeric_target(series: pd.Series, notes: list[str]) -> np.ndarray:
 def parse_test_target(series: pd.Series, training_target: np.ndarray, notes: list[str]) -> np.ndarray:
     """Like `parse_numeric_target`, with NaN also for each sentinel code that `training_target` does not hold."""
     values = parse_numeric_target(series, notes)
-    codes = find_column_sentinels(np.concatenate([training_target, values]), min_occurrences=1)
+    codes = find_column_sentinels(np.concatenate([training_target, values]), must_recur=False)
     return _mask_codes(str(series.name), values, np.setdiff1d(codes, training_target).tolist(), notes)
 
 

@@ -42,7 +42,8 @@ def test_degenerate_folds_and_columns_give_a_ranking(name, task, rows):
     ranking = make(name).rank_columns(training_set, [8])
     assert sorted(ranking.order) == list(range(8))
     assert not np.isnan(ranking.scores).any()
-    assert training_set.constant[ranking.order[-3:]].all()
+    assert training_set.constant[:2].all()
+    assert training_set.constant[ranking.order[-training_set.constant.sum() :]].all()
 
 
 @pytest.mark.parametrize("name", ["cfs", "fcbf"])
