@@ -71,13 +71,13 @@ class Encoding:
     @classmethod
     def from_training_rows(cls, features: FeatureMatrix, rows: RowData, task: Task) -> Encoding:
         if not (columns := find_high_cardinality_columns(features)):
-            return cls(*_fit_parameters(features, [], rows.y, task))
+            return cls(*_fit_parameters(features, [], rows, task))
         target = EncodingTarget.from_rows(rows, task)
         effects = {
             column: LevelEffects.from_column(features.values[:, column], features.n_levels[column], target)
             for column in columns
         }
-        parameters = _fit_parameters(features, columns, rows.y, task)
+        parameters = _fit_parameters(features, columns, rows, task)
         repeats = np.where(np.isin(parameters.owner, columns), len(target.outputs), 1)
         return cls(*_Parameters._make(np.repeat(values, repeats) for values in parameters), effects)
 
@@ -185,7 +185,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         groups : array-like of shape (n_rows,), optional
             A row's target encoding uses no row of its own group.
         sample_weight : array-like of shape (n_rows,), optional
-            The weight of each row in the target encoding.
+            The weight of each row in the target encoding, and in the test for an indicator of missing values.
 
         Returns
         -------
@@ -295,7 +295,7 @@ class _Parameters(NamedTuple):
 
 
 def _fit_parameters(
-    features: FeatureMatrix, target_encoded: list[int], y: np.ndarray | None = None, task: Task = CLASSIFICATION
+    features: FeatureMatrix, target_encoded: list[int], rows: RowData | None = None, task: Task = CLASSIFICATION
 ) -> _Parameters:
     """Fit all columns. Each of `target_encoded` gets one encoded column, whose parameters are not used."""
     by_column, level_counts = features.values.T, features.n_levels.copy()
@@ -310,7 +310,7 @@ def _fit_parameters(
     if not is_robust or not np.isnan(by_column).any():
         return parameters
 
-    has_indicator = select_missing_indicators(features, low == high, y, task)
+    has_indicator = select_missing_indicators(features, low == high, rows, task)
     has_indicator[target_encoded] = False
     fill[has_indicator[owner] & (level >= 0)] = MISSING_LEVEL
     columns = np.flatnonzero(has_indicator)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fsmeta.data.encoding import MISSING_LEVEL
+from fsmeta.data.missing_indicators import convert_to_frequencies
 from fsmeta.data.training_set import TrainingSet
 
 
@@ -47,10 +48,8 @@ def sum_by_column(training_set: TrainingSet, scores: np.ndarray) -> np.ndarray:
 
 
 def compute_frequency_weights(training_set: TrainingSet) -> np.ndarray:
-    """Return how many rows each row counts as: whole-number weights as given, and any others scaled to a mean of 1."""
-    if (weights := training_set.sample_weight) is None:
-        return np.ones(training_set.n_rows)
-    return weights if (weights == np.round(weights)).all() else weights / weights.mean()
+    """Return how many rows each row counts as."""
+    return convert_to_frequencies(training_set.sample_weight, training_set.n_rows)
 
 
 def compute_weighted_matrix(training_set: TrainingSet) -> np.ndarray:

@@ -91,7 +91,7 @@ def test_each_write_happens_once_despite_a_transient_fault(cli, server, results,
         server.inject_fault(request, kind)
     assert cli("publish", results, "--yes", "--study", "mine").status == 0
     assert has_each_run_once(server)
-    assert (len(server.api.flows), len(server.api.studies)) == (2, 1)
+    assert (len(server.api.flows), len(server.api.studies)) == (4, 1)  # Two methods, with each encoding.
     assert not any(fault.times for fault in server.faults)
 
 

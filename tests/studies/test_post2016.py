@@ -31,7 +31,9 @@ def small_forest(monkeypatch):
 def test_results_cover_the_study_file(benchmark):
     study, results = read_study(STUDY_DIRECTORY / "study.toml"), benchmark.sources[0]
     assert results.finished
-    assert study.prepare.model_dump(exclude={"read"}, exclude_defaults=True).items() <= results.study["prepare"].items()
+    assert study.prepare.encoding_method == results.study["prepare"].get("encoding_method", "plain")
+    options = study.prepare.model_dump(exclude={"read", "encoding_method"}, exclude_defaults=True)
+    assert options.items() <= results.study["prepare"].items()
     assert sorted(results.datasets["name"]) == sorted(dataset.source for dataset in study.datasets)
     assert len(benchmark.results) == 394 * 10 * 12 * 2 and (benchmark.results["status"] == "ok").all()
 
