@@ -25,7 +25,7 @@ NEW_ROW_COUNTS = (5, 30, 200, 2000)
 REPEAT_COUNT = 2
 
 
-def plant_changes(frame: pd.DataFrame, rng: np.random.Generator) -> Iterator[tuple[str, pd.Series]]:
+def iter_changed_columns(frame: pd.DataFrame, rng: np.random.Generator) -> Iterator[tuple[str, pd.Series]]:
     """Yield the name of each change, and a column of `frame` with that change."""
     columns = [column for _, column in frame.iloc[:, rng.permutation(frame.shape[1])].items() if column.nunique() > 1]
     is_replaced = rng.random(len(frame)) < 0.2
@@ -52,7 +52,7 @@ def measure_table(dataset: Dataset, rng: np.random.Generator) -> Iterator[dict[s
         result = {"table": dataset.name, "new rows": new_count, "columns": features.width}
         result["fresh"] = bool(describe_drift(frame, summaries, None))
         frame = frame.iloc[:, :MAX_PLANTED_COLUMNS]
-        for change, column in plant_changes(frame, rng):
+        for change, column in iter_changed_columns(frame, rng):
             messages = describe_drift(frame.assign(**{str(column.name): column}), summaries, None)
             result[change] = any(message.startswith(f"Column {column.name!r}") for message in messages)
         yield result

@@ -31,7 +31,7 @@ class Conventions:
         """Return the fields that differ from their defaults."""
         return {name: value for name, value in asdict(self).items() if value or (name, value) == ("header", 0)}
 
-    def validate(self) -> None:
+    def check_fields(self) -> None:
         """Raise InputError or TypeError for a value that the option of the same name does not accept."""
         ReadOptions(**{name: getattr(self, name) for name in _OPTION_NAMES})
 

@@ -81,6 +81,13 @@ def test_transformer_reads_text_cells_as_the_file_was_read(cli):
         selector.transform(frame.assign(weight="1" + frame["weight"]))
 
 
+def test_ambiguous_comma_in_another_dialect_is_an_error(cli):
+    Path("train.csv").write_text(TRAINING_TEXT.replace(";", ","))
+    Path("new.csv").write_text(SAME_DIALECT.replace(".", ","))
+    select_all(cli, "train.csv")
+    assert "Specify the decimal mark" in cli("apply", "s.json", "new.csv", "-o", "out.csv").err
+
+
 def test_unusual_delimiter_is_inherited(cli):
     Path("train.csv").write_text(TRAINING_TEXT.replace(";", "~"))
     Path("new.csv").write_text(SAME_DIALECT.replace(";", "~"))

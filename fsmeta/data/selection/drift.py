@@ -14,7 +14,7 @@ lazy from scipy.stats import hypergeom
 from fsmeta.data.feature_matrix import iter_columns, to_feature_matrix
 from fsmeta.data.parsing.level_variants import match_levels
 from fsmeta.data.parsing.row_values import convert_to_numbers
-from fsmeta.data.selection.summaries import ColumnSummary, count_up_to
+from fsmeta.data.selection.summaries import ColumnSummary, mask_up_to
 from fsmeta.exceptions import InputError, format_names
 from fsmeta.formatting import format_count, truncate_text
 from fsmeta.io.inference.cells import format_level
@@ -24,13 +24,14 @@ _FALSE_ALARM_RATE = 0.03  # For a whole table.
 _MIN_EFFECT = 0.2  # Cohen's h: from 50% to 60%, from 5% to 10%, or from 0% to 1%.
 _MAX_ROWS = 20_000
 _MAX_MESSAGES = 10
+_SHIFTED, _EMPTY, _NEWLY_CODED = "has shifted", "is empty", "is newly coded"
 _MAX_EXAMPLES, _MAX_EXAMPLE_LENGTH = 3, 40
 
 
 class _Proportion(NamedTuple):
     column: str
     problem: str  # Completes "Column 'x' ...".
-    subject: str  # Completes "12% of the ...".
+    predicate: str  # Completes "12% of the ...".
     saved_count: int
     saved_total: int
     new_count: int
@@ -46,7 +47,8 @@ def sample_rows(frame: pd.DataFrame) -> pd.DataFrame:
 def describe_drift(frame: pd.DataFrame, summaries: Mapping[str, ColumnSummary], date_order: str | None) -> list[str]:
     """Return a message for each column of `frame` that is shifted, empty or newly coded relative to its summary."""
     frame = sample_rows(frame)
-    names, messages, proportions = frame.columns.tolist(), {}, []
+    names, messages = frame.columns.tolist(), {}
+    proportions: list[_Proportion] = []
     for index, series in iter_columns(frame, [index for index, name in enumerate(names) if name in summaries]):
         name, summary = names[index], summaries[names[index]]
         if summary.levels is not None:
@@ -55,7 +57,7 @@ def describe_drift(frame: pd.DataFrame, summaries: Mapping[str, ColumnSummary], 
         numbers = _parse_numbers(series, date_order)
         if series.dtype.kind not in "biuf" and len(texts := series[np.isnan(numbers) & series.notna().to_numpy()]):
             examples = _format_examples(texts.astype(str).value_counts().index.tolist())
-            messages[name] = f"Column {name!r} is newly coded: it was numeric, and now has text such as {examples}."
+            messages[name] = f"Column {name!r} {_NEWLY_CODED}: it was numeric, and now has text such as {examples}."
         else:
             proportions += _compare_numbers(name, numbers, summary)
     for proportion in _find_changes(proportions, summaries):
@@ -79,7 +81,7 @@ def _parse_numbers(series: pd.Series, date_order: str | None) -> np.ndarray:
 
 
 def _compare_missing(name: str, value_count: int, row_count: int, summary: ColumnSummary) -> _Proportion:
-    problem = "has shifted" if value_count else "is empty"
+    problem = _SHIFTED if value_count else _EMPTY
     counts = summary.missing_count, summary.row_count, row_count - value_count, row_count
     return _Proportion(name, problem, "rows have no value", *counts)
 
@@ -88,10 +90,10 @@ def _compare_numbers(name: str, numbers: np.ndarray, summary: ColumnSummary) -> 
     values, saved_total = numbers[np.isfinite(numbers)], summary.row_count - summary.missing_count
     yield _compare_missing(name, len(values), len(numbers), summary)
     cut_points = summary.cut_points or []
-    new_counts = count_up_to(values, np.array(cut_points)).tolist()
+    new_counts = mask_up_to(values, np.array(cut_points)).sum(axis=1).tolist()
     for cut_point, saved_count, new_count in zip(cut_points, summary.counts, new_counts, strict=True):
-        subject = f"values are at most {cut_point:.10g}"
-        yield _Proportion(name, "has shifted", subject, saved_count, saved_total, new_count, len(values))
+        predicate = f"values are at most {cut_point:.10g}"
+        yield _Proportion(name, _SHIFTED, predicate, saved_count, saved_total, new_count, len(values))
 
 
 def _compare_levels(name: str, series: pd.Series, summary: ColumnSummary) -> Iterator[_Proportion]:
@@ -105,11 +107,11 @@ def _compare_levels(name: str, series: pd.Series, summary: ColumnSummary) -> Ite
     *counts, unlisted_count = np.bincount(codes, frequencies.to_numpy(np.int64), len(levels) + 1).astype(int).tolist()
     yield _compare_missing(name, total, len(series), summary)
     examples = _format_examples([level for level, code in zip(names, codes, strict=True) if code == len(levels)])
-    subject = f"values are new or rare categories such as {examples}"
-    yield _Proportion(name, "is newly coded", subject, summary.unlisted_count, saved_total, unlisted_count, total, True)
+    predicate = f"values are new or rare categories such as {examples}"
+    yield _Proportion(name, _NEWLY_CODED, predicate, summary.unlisted_count, saved_total, unlisted_count, total, True)
     for level, saved_count, new_count in zip(levels, summary.counts, counts, strict=True):
-        subject = f"values are {_format_examples([level])}"
-        yield _Proportion(name, "has shifted", subject, saved_count, saved_total, new_count, total)
+        predicate = f"values are {_format_examples([level])}"
+        yield _Proportion(name, _SHIFTED, predicate, saved_count, saved_total, new_count, total)
 
 
 def _find_changes(proportions: list[_Proportion], summaries: Mapping[str, ColumnSummary]) -> list[_Proportion]:
@@ -121,21 +123,26 @@ def _find_changes(proportions: list[_Proportion], summaries: Mapping[str, Column
     effects = 2 * (np.arcsin(np.sqrt(counts[2] / counts[3])) - np.arcsin(np.sqrt(counts[0] / counts[1])))
     effects[(effects < 0) & np.array([entry.may_decrease for entry in proportions])] = 0
     candidates = np.flatnonzero(np.abs(effects) >= _MIN_EFFECT)
-    group_sizes = np.array([summaries[proportions[index].column].rows_per_group for index in candidates])
-    saved_count, saved_total, new_count, new_total = np.rint(counts[:, candidates] / group_sizes)
+    design_effects = np.array([summaries[proportions[index].column].design_effect for index in candidates])
+    # No group had a missing value, so grouping does not explain an empty column.
+    is_newly_empty = (counts[0] == 0) & np.array([entry.problem == _EMPTY for entry in proportions])
+    design_effects[is_newly_empty[candidates]] = 1
+    saved_count, saved_total, new_count, new_total = np.rint(counts[:, candidates] / design_effects)
     # A decrease is an increase of the complement.
     is_decrease = effects[candidates] < 0
     saved_count = np.where(is_decrease, saved_total - saved_count, saved_count)
     new_count = np.where(is_decrease, new_total - new_count, new_count)
     p_values = hypergeom.sf(new_count - 1, saved_total + new_total, saved_count + new_count, new_total)
     changed = candidates[p_values < _FALSE_ALARM_RATE / (2 * len(proportions))].tolist()
-    changed.sort(key=lambda index: (proportions[index].problem == "has shifted", -abs(effects[index])))
+    changed.sort(key=lambda index: (proportions[index].problem == _SHIFTED, -abs(effects[index])))
     return [proportions[index] for index in changed]
 
 
 def _describe_change(change: _Proportion) -> str:
     new, saved = change.new_count / change.new_total, change.saved_count / change.saved_total
-    return f"Column {change.column!r} {change.problem}: {new:.0%} of the {change.subject}, against {saved:.0%} before."
+    return (
+        f"Column {change.column!r} {change.problem}: {new:.0%} of the {change.predicate}, against {saved:.0%} before."
+    )
 
 
 def _format_examples(values: list[str]) -> str:

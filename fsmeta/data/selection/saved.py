@@ -166,10 +166,10 @@ def read_selection(path: str | os.PathLike[str]) -> Selection:
 def _parse_selection(content: dict[str, Any]) -> Selection:
     columns, written, categorical = (_check_names(content[key]) for key in ("columns", "written", "categorical"))
     reading = Conventions(**content["reading"])
-    reading.validate()
+    reading.check_fields()
     summaries = {name: ColumnSummary(**summary) for name, summary in content.get("summaries", {}).items()}
     for summary in summaries.values():
-        summary.validate()
+        summary.check_fields()
     types, column_count = content.get("types", {}), int(content["source_column_count"])
     if not set(types.values()) <= OUTPUT_TYPES.keys():
         raise ValueError("types has an unknown type")

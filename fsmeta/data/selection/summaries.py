@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.stats import chi2
 
 from fsmeta.data.dataset import Dataset
 
@@ -17,6 +18,7 @@ _BLOCK_CELLS = 1_000_000
 _QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _MIN_SUPPORT = 5  # The rows, or groups, that must share a listed level or lie beyond a quantile.
 _MAX_LEVELS = 50
+_DESIGN_EFFECT_CONFIDENCE = 0.9
 _STEPS_PER_RANGE = 100  # Cut points are rounded to a power of ten, at most this fraction of the quantiles' range.
 
 
@@ -30,22 +32,23 @@ class ColumnSummary:
     cut_points: Sequence[float] | None = None
     levels: Sequence[str] | None = None
     unlisted_count: int = 0  # The values whose level would not be in `levels` without their own row.
-    rows_per_group: float = 1.0  # Rows of one group are not independent evidence.
+    design_effect: float = 1.0  # The factor by which similar rows within groups inflate the variance of a proportion.
 
-    def validate(self) -> None:
+    def check_fields(self) -> None:
         """Raise ValueError or TypeError if the fields, as read from a file, are inconsistent."""
         keys = [*map(str.strip, self.levels or ()), *map(math.isfinite, self.cut_points or ())]
         counts = [*self.counts, self.unlisted_count]
         if len(keys) != len(self.counts) or not all(0 <= n <= self.row_count - self.missing_count for n in counts):
             raise ValueError("counts must match cut_points or levels, and lie between 0 and the number of values")
-        if self.missing_count < 0 or self.rows_per_group < 1:
-            raise ValueError("missing_count must be at least 0, and rows_per_group at least 1")
+        if self.missing_count < 0 or self.design_effect < 1:
+            raise ValueError("missing_count must be at least 0, and design_effect at least 1")
 
 
 class _NumericSummaries(NamedTuple):
     missing_counts: np.ndarray
     cut_points: np.ndarray  # Of shape (n_columns, n_cut_points); NaN in a column with too few values.
     counts: np.ndarray
+    design_effects: np.ndarray
 
 
 class ColumnSummaries(Mapping[str, ColumnSummary]):
@@ -57,16 +60,14 @@ class ColumnSummaries(Mapping[str, ColumnSummary]):
         numeric: _NumericSummaries,
         nominal: Mapping[int, ColumnSummary],
         row_count: int,
-        rows_per_group: float,
     ) -> None:
         self._indices = {name: index for index, name in enumerate(names)}
-        self._numeric, self._nominal = numeric, nominal
-        self._row_count, self._rows_per_group = row_count, rows_per_group
+        self._numeric, self._nominal, self._row_count = numeric, nominal, row_count
 
     def __getitem__(self, name: str) -> ColumnSummary:
         if (index := self._indices[name]) in self._nominal:
             return self._nominal[index]
-        missing_count, cut_points, counts = (array[index] for array in self._numeric)
+        missing_count, cut_points, counts, design_effect = (array[index] for array in self._numeric)
         is_finite = np.isfinite(cut_points)
         cut_points, first_indices = np.unique(cut_points[is_finite], return_index=True)
         return ColumnSummary(
@@ -74,7 +75,7 @@ class ColumnSummaries(Mapping[str, ColumnSummary]):
             int(missing_count),
             counts[is_finite][first_indices].tolist(),
             cut_points=[float(f"{value:.15g}") for value in cut_points],
-            rows_per_group=self._rows_per_group,
+            design_effect=float(design_effect),
         )
 
     def __iter__(self) -> Iterator[str]:
@@ -89,46 +90,55 @@ def summarize_columns(dataset: Dataset) -> ColumnSummaries:
     columns, groups = dataset.columns, dataset.rows.groups
     sample_size = min(columns.n_rows, max(_MIN_ROWS, min(_MAX_ROWS, _MAX_CELLS // columns.width)))
     rows = np.sort(np.random.default_rng(0).choice(columns.n_rows, sample_size, replace=False))
-    # The mean size of a row's group is the factor by which grouping can inflate the variance of a proportion.
-    sizes = np.ones(1) if groups is None else np.unique(groups[rows], return_counts=True)[1]
-    rows_per_group = round(float(np.average(sizes, weights=sizes)), 2)
+    group_sizes = None
+    if groups is not None:
+        rows = rows[np.argsort(groups[rows], kind="stable")]
+        group_sizes = np.unique(groups[rows], return_counts=True)[1]
     blocks, nominal, step = [], {}, max(1, _BLOCK_CELLS // sample_size)
     for start in range(0, columns.width, step):
         values = np.take(columns.values.T[start : start + step], rows, axis=1)
-        blocks.append(_summarize_numbers(values))
+        blocks.append(_summarize_numbers(values, group_sizes))
         for index in columns.levels.keys() & range(start, start + step):
-            nominal[index] = _summarize_levels(values[index - start], columns.levels[index], rows_per_group)
+            nominal[index] = _summarize_levels(values[index - start], columns.levels[index], group_sizes)
     numeric = _NumericSummaries(*map(np.concatenate, zip(*blocks, strict=True)))
-    return ColumnSummaries(columns.names, numeric, nominal, sample_size, rows_per_group)
+    return ColumnSummaries(columns.names, numeric, nominal, sample_size)
 
 
 @np.errstate(over="ignore")
-def count_up_to(values: np.ndarray, cut_points: np.ndarray) -> np.ndarray:
-    """Count along the last axis. The comparison is in single precision, so that a file's float type does not matter."""
-    values, cut_points = values.astype(np.float32), cut_points.astype(np.float32)
-    return np.count_nonzero(values[..., None, :] <= cut_points[..., None], axis=-1)
+def mask_up_to(values: np.ndarray, cut_points: np.ndarray) -> np.ndarray:
+    """Mask the `values` up to each cut point, in single precision so that a file's float type does not matter."""
+    return values.astype(np.float32)[..., None, :] <= cut_points.astype(np.float32)[..., None]
 
 
 @np.errstate(all="ignore")
-def _summarize_numbers(values: np.ndarray) -> _NumericSummaries:
+def _summarize_numbers(values: np.ndarray, group_sizes: np.ndarray | None) -> _NumericSummaries:
     """Summarize each row of `values`, which has the shape (n_columns, n_rows)."""
     value_counts = np.count_nonzero(~np.isnan(values), axis=1)[:, None]
     ranks = np.clip((_QUANTILES * value_counts).astype(np.int64), _MIN_SUPPORT - 1, value_counts - _MIN_SUPPORT)
     quantiles = np.take_along_axis(np.sort(values, axis=1), np.maximum(ranks, 0), axis=1)
     quantiles[value_counts[:, 0] < 2 * _MIN_SUPPORT] = np.nan
     low, high = quantiles[:, :1], quantiles[:, -1:]
-    spread = np.where(high > low, high - low, np.where(high == 0, 0.5, np.abs(high) / 2))
+    spread = np.where(high > low, high - low, np.where(high == 0, 1, np.abs(high)))
     # The two outer cut points detect a new code, such as -999, in a few percent of the rows.
     points = np.hstack([low - spread, quantiles, high + spread])
     step = 10 ** np.floor(np.log10(spread / _STEPS_PER_RANGE))
     cut_points = (np.rint(points / step) + 0.5) * step  # Half a step above, so that equal values stay below it.
-    return _NumericSummaries(values.shape[1] - value_counts[:, 0], cut_points, count_up_to(values, cut_points))
+    masks = mask_up_to(values, cut_points)
+    design_effects = (
+        np.ones(len(values)) if group_sizes is None else _estimate_design_effects(values, masks, group_sizes)
+    )
+    counts = np.count_nonzero(masks, axis=-1)
+    return _NumericSummaries(values.shape[1] - value_counts[:, 0], cut_points, counts, design_effects)
 
 
-def _summarize_levels(values: np.ndarray, levels: Sequence[str], rows_per_group: float) -> ColumnSummary:
+def _summarize_levels(values: np.ndarray, levels: Sequence[str], group_sizes: np.ndarray | None) -> ColumnSummary:
     codes = values[~np.isnan(values)].astype(np.int64)
     counts = np.bincount(codes, minlength=len(levels))
-    min_count = np.ceil(_MIN_SUPPORT * rows_per_group)
+    design_effect = 1.0
+    if group_sizes is not None:
+        masks = values == np.argsort(-counts)[:_MAX_LEVELS, None]
+        design_effect = float(_estimate_design_effects(values, masks, group_sizes))
+    min_count = np.ceil(_MIN_SUPPORT * design_effect)
     if len(counts) > _MAX_LEVELS:
         min_count = max(min_count, np.sort(counts)[-_MAX_LEVELS - 1] + 1)
     listed = np.flatnonzero(counts >= min_count).tolist()
@@ -139,5 +149,21 @@ def _summarize_levels(values: np.ndarray, levels: Sequence[str], rows_per_group:
         levels=[levels[index] for index in listed],
         # Levels are listed for being frequent in these rows, so the plain remainder would understate that of new rows.
         unlisted_count=int(counts[counts <= min_count].sum()),
-        rows_per_group=rows_per_group,
+        design_effect=design_effect,
     )
+
+
+def _estimate_design_effects(values: np.ndarray, masks: np.ndarray, group_sizes: np.ndarray) -> np.ndarray:
+    """Return an upper confidence bound of the largest design effect among each column's `masks` and missing values.
+
+    The last axis has the rows, sorted by group, and the one before it in `masks` has the masks of one column.
+    """
+    masks = np.concatenate([masks, np.isnan(values)[..., None, :]], axis=-2)
+    sums = np.add.reduceat(masks, np.cumsum(group_sizes) - group_sizes, axis=-1, dtype=np.float32)
+    row_count, degrees = values.shape[-1], max(len(group_sizes) - 1, 1)
+    fractions = sums.sum(axis=-1) / row_count
+    variances = np.square(sums - fractions[..., None] * group_sizes).sum(axis=-1)
+    effects = variances / np.maximum(row_count * fractions * (1 - fractions), 0.5)
+    bounds = effects.max(axis=-1) * len(group_sizes) / chi2.ppf(1 - _DESIGN_EFFECT_CONFIDENCE, degrees)
+    # Identical rows within each group give the largest possible effect.
+    return np.clip(bounds, 1, np.average(group_sizes, weights=group_sizes)).round(2)

@@ -39,7 +39,8 @@ def detect_date_order(cells: pd.Series) -> str | None:
 def parse_dates(cells: pd.Series, order: str | None) -> pd.Series:
     """Parse text as UTC timestamps. Raise if `order` is None and the order of day and month is ambiguous."""
     codes, distinct = pd.factorize(cells)
-    texts = pd.Series(distinct.astype(str)).str.strip()
+    # With nanoseconds, timestamps would end in the year 2262.
+    texts = pd.Series(distinct.astype(str)).str.strip().str.replace(r"(:\d\d\.\d{6})\d+", r"\1", regex=True)
     timestamps = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
     if timestamps.isna().any():
         texts = _move_year_first(texts, order, cells.name)

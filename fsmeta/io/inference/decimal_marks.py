@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from fsmeta.exceptions import InputError
 from fsmeta.io.conventions import Conventions
-from fsmeta.io.inference.cells import Cells, to_boolean_mask
+from fsmeta.io.inference.cells import Cells, get_column, to_boolean_mask
 from fsmeta.io.inference.notation import CellKinds
 from fsmeta.io.inference.numbers import classify_block, describe_cell, iter_blocks
 
@@ -61,16 +61,12 @@ def _detect_commas(
                 ambiguous = matches[matches.any(axis=1)] & kinds.number & undecided[:, None]
                 ambiguous_cells += [(block[i], ambiguous[i].argmax()) for i in np.flatnonzero(ambiguous.any(1))]
 
-    if inherited.decimal is not None:
-        exceptions = set(inherited.other_decimal_columns)
-        is_exception = np.array([name.strip() in exceptions for name in cells.column_names])
-        point_count, comma_count = (np.count_nonzero(mask & ~is_exception) for mask in (point, comma))
-        if point_count != comma_count:
-            mark = "," if comma_count > point_count else "."
-        else:  # A file that was converted to commas between cells has decimal points.
-            mark = "." if delimiter == "," != inherited.delimiter else inherited.decimal
-        defaults = (mark == ",") ^ (is_exception & (mark == inherited.decimal))
-        return (comma | (defaults & ~point))[columns], mark
+    has_ambiguous_comma = any("," in get_column(cells, column)[row].as_py() for column, row in ambiguous_cells)
+    # In a file that was converted to semicolons, 1,234 may have gained a decimal comma or kept a thousands separator.
+    is_converted = delimiter == ";" != inherited.delimiter and inherited.decimal == "." and has_ambiguous_comma
+    if inherited.decimal is not None and not (is_converted and point.any() == comma.any()):
+        has_comma, mark = _apply_inherited_marks(cells, point, comma, inherited)
+        return has_comma[columns], mark
 
     point, comma = point[columns], comma[columns]
     if ambiguous_cells and point.any() == comma.any() and (delimiter != "," or comma.any()):
@@ -81,6 +77,21 @@ def _detect_commas(
     if comma.any() and not point.any():
         return np.ones(len(columns), dtype=bool), ","
     return comma, "." if point.any() or delimiter == "," else None
+
+
+def _apply_inherited_marks(
+    cells: Cells, point: np.ndarray, comma: np.ndarray, inherited: Conventions
+) -> tuple[np.ndarray, str | None]:
+    """Return a mask of all columns with a decimal comma, and the main mark: the inherited one, unless cells differ."""
+    exceptions, mark = set(inherited.other_decimal_columns), inherited.decimal
+    is_exception = np.array([name.strip() in exceptions for name in cells.column_names])
+    point_count, comma_count = (np.count_nonzero(mask & ~is_exception) for mask in (point, comma))
+    if point_count != comma_count:
+        mark = "," if comma_count > point_count else "."
+    elif cells.dialect and cells.dialect.delimiter == "," != inherited.delimiter:
+        mark = "."  # A file that was converted to commas between cells has decimal points.
+    defaults = (mark == ",") ^ (is_exception & (mark == inherited.decimal))
+    return comma | (defaults & ~point), mark
 
 
 def _infer_marks(kinds: CellKinds) -> tuple[np.ndarray, np.ndarray]:

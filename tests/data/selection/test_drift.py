@@ -42,6 +42,13 @@ def test_new_groups_of_similar_rows_seldom_warn():
     assert sum(bool(describe_drift(frame.rename(columns=str), summaries, None)) for frame in frames[1:]) <= 1
 
 
+def test_few_large_groups_hide_no_change_of_a_column_that_is_unrelated_to_them():
+    rng = np.random.default_rng(0)
+    summaries, frame = summarize_frame(draw_rows(rng, 2000), np.arange(2000) % 8), draw_rows(rng, 500)
+    messages = describe_drift(frame.assign(size=frame["size"] + 1, city="LYS", dose=np.nan), summaries, None)
+    assert sorted(message.split("'")[1] for message in messages) == ["city", "dose", "size"]
+
+
 @pytest.mark.parametrize(
     ("name", "change", "problem"),
     [

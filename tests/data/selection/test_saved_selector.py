@@ -17,7 +17,7 @@ from fsmeta.data.selection.summaries import summarize_columns
 
 @pytest.fixture
 def save_and_load(tmp_path):
-    def run(X, y, columns):
+    def load_selector(X, y, columns):
         dataset = build_dataset_from_arrays(X, y)
         selection = build_selection(dataset.take_rows(np.arange(0)), summarize_columns(dataset), columns, "anova")
         selection.save_to(tmp_path / "selection.json")
@@ -25,7 +25,7 @@ def save_and_load(tmp_path):
         assert selector.selection == selection
         return selector
 
-    return run
+    return load_selector
 
 
 def test_frames_are_matched_by_name_and_keep_their_types(planted, save_and_load):
