@@ -209,8 +209,8 @@ def add_confounder(generate, rng):
     scores = pd.Series(problem.y).groupby(units).mean().rank(pct=True)
     site = (scores + rng.normal(size=len(scores)) / 3 > 0.5).to_numpy()[units]
     X = pd.DataFrame(problem.X)
-    for column in X.select_dtypes("number").columns[1::2]:
-        X[column] += X[column].std() * site
+    shifted = X.select_dtypes("number").columns[1::2]
+    X.loc[:, shifted] += np.outer(site, X[shifted].std())
     return problem._replace(X=X, covariates=pd.DataFrame({"site": site}))
 
 

@@ -4,12 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import chdtri
 
 from fsmeta.data.feature_matrix import FeatureMatrix
 from fsmeta.selectors.relevance.covariates import CovariateSpace
 
 # Dyadic scales ignore the correlation between adjacent periods, so they understate an AR(1) series' design effect.
 TIME_INFLATION = 1.3
+EQUAL_VARIANCE_P_VALUE = 0.2  # Above this, a variable's variance depends on the covariates as the average one's does.
 
 
 class _Partition(NamedTuple):
@@ -64,6 +66,15 @@ class RowDependence:
         # The square of a centered indicator is linear in the indicator.
         squares = (values**2 @ basis.T) * ((1 - 2 * means) / variances)[:, None]
         return np.column_stack([profiles, squares / np.sqrt(self._row_count)])
+
+    def shrink_variance_profiles(self, profiles: np.ndarray, kurtosis: np.ndarray) -> np.ndarray:
+        """Shrink the covariates' part of `profiles` to its mean, since its sampling error alone would cost power."""
+        if not (rank := self.covariates.rank) or not len(profiles):
+            return profiles
+        deviations = profiles[:, -rank:] - profiles[:, -rank:].mean(axis=0)
+        limits = chdtri(rank, EQUAL_VARIANCE_P_VALUE) * (kurtosis + 2) / self._row_count
+        shrinkage = limits / np.maximum(np.vecdot(deviations, deviations), limits)
+        return np.column_stack([profiles[:, :-rank], profiles[:, -rank:] - shrinkage[:, None] * deviations])
 
     def count_effective_rows(self, design_effects: np.ndarray, response_profiles: np.ndarray) -> np.ndarray:
         """Return the number of independent rows, less those that the covariates' terms use up."""

@@ -9,7 +9,7 @@ from fsmeta.data.training_set import TrainingSet
 from fsmeta.selectors.relevance.dependence import RowDependence
 from fsmeta.selectors.relevance.expansion import ColumnExpansion, expand_columns, expand_target
 from fsmeta.selectors.relevance.interactions import InteractionScan, remove_main_effects
-from fsmeta.selectors.relevance.multiplicity import adapt_weights, combine_p_values
+from fsmeta.selectors.relevance.multiplicity import adapt_weights, combine_p_values, weight_directions
 from fsmeta.selectors.relevance.residuals import ResidualFit, fit_strong_columns
 from fsmeta.selectors.relevance.separation import compute_separation_p_values
 from fsmeta.selectors.relevance.variables import Association, Variables
@@ -30,6 +30,8 @@ TEST_WEIGHTS = {
     "pairs": 0.02,
     "triples": 0.01,
 }
+# Given covariates, the location test gets nine tenths of the weight, so that it has nearly the power of least squares.
+ADJUSTED_TEST_WEIGHTS = TEST_WEIGHTS | {"location": 4.0}
 STRONG_ERROR_RATE = 0.05  # The family-wise error rate for the columns whose effects are removed from the target.
 TREND_P_VALUE = 1e-3
 
@@ -41,7 +43,7 @@ class Evidence(NamedTuple):
 
 def compute_evidence(training_set: TrainingSet, covariates: FeatureMatrix | None) -> Evidence:
     """Test each column against the target, then against the residuals of the strong columns, and combine the tests."""
-    width = training_set.width
+    width, prior_weights = training_set.width, TEST_WEIGHTS if covariates is None else ADJUSTED_TEST_WEIGHTS
     dependence = RowDependence(training_set.n_rows, training_set.groups, training_set.times, covariates)
     columns, (target, spread) = expand_columns(training_set, dependence), expand_target(training_set, dependence)
 
@@ -52,9 +54,14 @@ def compute_evidence(training_set: TrainingSet, covariates: FeatureMatrix | None
     if spread is not None:
         tests["spread"] = Association(columns.linear, spread, width).test_sum()
         tests["spread by level"] = Association(columns.levels, spread, width).test_sum()
-    marginal = combine_p_values(*_stack_tests(tests))
+    marginal = combine_p_values(*_stack_tests(tests, prior_weights))
     order, is_strong = marginal.argsort(kind="stable"), marginal <= STRONG_ERROR_RATE / width
     strong = order[is_strong[order]]
+
+    location_signs = np.zeros(width)
+    if len(target.values) == 1:
+        location_signs[columns.linear.owners] = np.sign(columns.linear.values @ target.values[0])
+    tests["location"] = weight_directions(tests["location"], location_signs, is_strong)
 
     fit = fit_strong_columns(columns, target, strong)
     residual_tests, residual_trend_scores = _test_main_effects(columns, fit.residuals)
@@ -62,7 +69,7 @@ def compute_evidence(training_set: TrainingSet, covariates: FeatureMatrix | None
     tests |= {f"residual {name}": np.where(is_excluded, np.nan, p_values) for name, p_values in residual_tests.items()}
     tests |= _test_interactions(columns, target, fit, training_set.task.compute_strata(training_set.y), strong, order)
 
-    stacked, weights = _stack_tests(tests)
+    stacked, weights = _stack_tests(tests, prior_weights)
     p_values = combine_p_values(stacked, adapt_weights(stacked, weights, ~is_strong))
     limits = np.maximum(p_values, TREND_P_VALUE)
     trends = np.select(
@@ -71,8 +78,8 @@ def compute_evidence(training_set: TrainingSet, covariates: FeatureMatrix | None
     return Evidence(p_values, np.sign(trends).astype(np.int64))
 
 
-def _stack_tests(tests: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    return np.column_stack(list(tests.values())), np.array([TEST_WEIGHTS[name] for name in tests])
+def _stack_tests(tests: dict[str, np.ndarray], weights: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:
+    return np.column_stack(list(tests.values())), np.array([weights[name] for name in tests])
 
 
 def _test_main_effects(columns: ColumnExpansion, responses: Variables) -> tuple[dict[str, np.ndarray], np.ndarray]:

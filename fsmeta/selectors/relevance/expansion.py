@@ -16,6 +16,7 @@ MIN_BIN_ROWS = 20
 MAX_CLASSES = 32  # The rarer classes are pooled.
 MAX_FACTOR_LEVELS = 4  # A nominal column enters products through the indicators of its most frequent levels.
 MIN_NORMAL_CORRELATION = 0.98  # Of the values with their normal scores.
+NORMALITY_SLACK = 0.5  # Divided by the row count, it allows for the sampling error of that correlation.
 MIN_RESIDUAL_CORRELATION = 0.9  # The same for residuals given the covariates.
 IMPUTATION_ROUNDS = 5  # Of the EM algorithm, for least squares on the observed values.
 MIN_CONTINUOUS_VARIANCE = 0.0825  # Of quantiles: 1/12 without ties, and this with ten equally frequent values.
@@ -110,7 +111,7 @@ def _expand_values(
     scores = standardize_rows(ndtri(quantiles))
     with np.errstate(over="ignore", invalid="ignore"):
         standardized = standardize_rows(values / np.abs(values).max(axis=1, keepdims=True))
-        is_normal = np.vecdot(standardized, scores) > MIN_NORMAL_CORRELATION * values.shape[1]
+        is_normal = np.vecdot(standardized, scores) > MIN_NORMAL_CORRELATION * values.shape[1] - NORMALITY_SLACK
     scores[is_normal] = standardized[is_normal]
     is_continuous = quantiles.var(axis=1) > MIN_CONTINUOUS_VARIANCE
     linear = Variables.from_values(scores, owners, dependence, is_continuous)

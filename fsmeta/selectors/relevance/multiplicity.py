@@ -6,6 +6,7 @@ from scipy.stats import false_discovery_control
 STOREY_THRESHOLD = 0.1  # A low threshold keeps the estimate stable if columns are correlated (Blanchard and Roquain).
 ADAPTATION_FDR = 0.1
 PRIOR_COLUMN_COUNT = 5  # The number of discovered columns that the prior weights are worth.
+MAX_DIRECTION_BALANCE = 0.5  # The rarer direction keeps at least a quarter of the level.
 
 
 def combine_p_values(p_values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -24,7 +25,14 @@ def adapt_weights(p_values: np.ndarray, weights: np.ndarray, is_counted: np.ndar
     votes = np.zeros(p_values.shape)
     evidence = np.nan_to_num(weights / np.maximum(p_values[is_discovered], 1e-300))
     votes[is_discovered] = evidence / evidence.sum(axis=1, keepdims=True)
-    return PRIOR_COLUMN_COUNT * weights + (votes.sum(axis=0) - votes)
+    return PRIOR_COLUMN_COUNT * weights / max(weights.sum(), 1) + (votes.sum(axis=0) - votes)
+
+
+def weight_directions(p_values: np.ndarray, signs: np.ndarray, is_counted: np.ndarray) -> np.ndarray:
+    """Split each two-sided test's level between its tails as the `signs` of the other columns of `is_counted` are."""
+    votes = signs * is_counted
+    balance = (votes.sum() - votes) / (PRIOR_COLUMN_COUNT + np.abs(votes).sum() - np.abs(votes))
+    return np.minimum(p_values / (1 + signs * np.clip(balance, -MAX_DIRECTION_BALANCE, MAX_DIRECTION_BALANCE)), 1)
 
 
 def compute_q_values(p_values: np.ndarray) -> np.ndarray:

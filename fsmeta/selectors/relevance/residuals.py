@@ -17,6 +17,8 @@ MIN_ROWS_PER_REGRESSOR = 5
 RIDGE_PENALTY = 10.0
 CORRELATION_P_VALUE = 0.005  # Below this, a column is correlated with the strong columns.
 MAX_SUPPRESSION_Z_SCORE = 2.75
+MIN_REDUNDANCY = 1.5  # The sum of the regressors' separate R² over their joint R².
+MAX_DISPERSION_Z_SCORE = 0.5
 
 
 class ResidualFit(NamedTuple):
@@ -42,9 +44,13 @@ def fit_strong_columns(columns: ColumnExpansion, target: Variables, strong: np.n
     residuals = Variables.from_responses(remainders, dependence, target.is_continuous.all())
 
     is_weak = ~np.isin(np.arange(width), strong)
-    for variables in (columns.linear, columns.levels):
-        if _compute_suppression_z_score(variables, residuals, fitted, is_weak) > MAX_SUPPRESSION_Z_SCORE:
-            return ResidualFit(residuals, is_weak)
+    z_scores = [
+        _compute_suppression_z_score(each, residuals, fitted, is_weak) for each in (columns.linear, columns.levels)
+    ]
+    if max(z_scores) > MAX_SUPPRESSION_Z_SCORE or (
+        _are_redundant(regressors, target, basis) and _are_overdispersed(columns.linear, residuals, is_weak)
+    ):
+        return ResidualFit(residuals, is_weak)
     p_values = np.fmin(
         Association(columns.linear, regressors, width).test_maximum(),
         Association(columns.levels, fitted, width).test_sum(),
@@ -67,6 +73,18 @@ def _collect_regressors(columns: ColumnExpansion, strong: np.ndarray) -> list[np
         if capacity < 2:
             break
     return blocks
+
+
+def _are_redundant(regressors: Variables, target: Variables, fit_basis: np.ndarray) -> bool:
+    """Check whether `regressors` repeat one signal. Their fit then averages out all noise but that which they share."""
+    separate = np.sum((regressors.values @ target.values.T) ** 2 @ target.degrees) / target.values.shape[1]
+    return bool(separate > MIN_REDUNDANCY * np.sum((fit_basis @ target.values.T) ** 2 @ target.degrees))
+
+
+def _are_overdispersed(variables: Variables, residuals: Variables, is_weak: np.ndarray) -> bool:
+    """Check whether the columns of the mask `is_weak` have lower p-values with `residuals` than noise has."""
+    p_values = Association(variables, residuals, len(is_weak)).test_sum()[is_weak]
+    return bool(np.nansum(0.5 - p_values) > MAX_DISPERSION_Z_SCORE * np.sqrt(np.count_nonzero(p_values >= 0) / 12))
 
 
 def _compute_suppression_z_score(

@@ -45,7 +45,11 @@ class Variables:
         squares, ones, n = values * values, np.ones(len(values)), values.shape[1]
         skewness, kurtosis = np.vecdot(squares, values) / n, np.maximum(np.vecdot(squares, squares) / n - 3, 0)
         profiles = dependence.compute_profiles(values, 0 * ones, ones)
+        profiles = dependence.shrink_variance_profiles(profiles, kurtosis)
         is_continuous = np.broadcast_to(is_continuous, len(values))
+        # A continuous variable counts as normal while its moments are within two standard errors of a normal one's.
+        skewness *= ~is_continuous | (np.abs(skewness) > 2 * np.sqrt(6 / n))
+        kurtosis *= ~is_continuous | (kurtosis > 2 * np.sqrt(24 / n))
         return cls(
             values, owners, degrees * values.any(axis=1), ones, skewness, kurtosis, is_continuous, profiles, dependence
         )
