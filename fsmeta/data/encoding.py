@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fsmeta.compiled import jit, jit_inline, jit_inner
 from fsmeta.data.feature_matrix import FeatureMatrix, to_feature_matrix
 from fsmeta.data.missing_indicators import select_missing_indicators
-from fsmeta.data.outliers import OUTLIER_GAP, compute_inlier_ranges
+from fsmeta.data.outliers import OUTLIER_DISTANCE, compute_inlier_ranges
 from fsmeta.data.parsing.task_inference import infer_task
 from fsmeta.data.plain_features import PlainFeatures
 from fsmeta.data.row_data import RowData
@@ -43,7 +43,7 @@ def is_plain_encoding_equal(features: FeatureMatrix, splits: Iterable[Split]) ->
     for split in splits:
         train = features.take_rows(split.train)
         low, high, has_outliers = compute_inlier_ranges(train.values.T, features.n_levels == 0)
-        test, margin = features.take_rows(split.test).values, OUTLIER_GAP * np.where(low < high, high - low, 1)
+        test, margin = features.take_rows(split.test).values, OUTLIER_DISTANCE * np.where(low < high, high - low, 1)
         if has_outliers.any() or ((test > high + margin) | (test < low - margin)).any():
             return False
     return True
@@ -315,7 +315,7 @@ def _fit_parameters(
     fill[has_indicator[owner] & (level >= 0)] = MISSING_LEVEL
     columns = np.flatnonzero(has_indicator)
     indices = np.searchsorted(owner, columns, side="right")
-    inserted = (columns, MISSING_LEVEL, MISSING_LEVEL, 1.0, -np.inf, np.inf)
+    inserted: tuple[Any, ...] = (columns, MISSING_LEVEL, MISSING_LEVEL, 1.0, -np.inf, np.inf)
     return _Parameters._make(np.insert(old, indices, new) for old, new in zip(parameters, inserted, strict=True))
 
 
@@ -389,7 +389,7 @@ def _encode_columns(
                 out[row] = 1.0 * np.isnan(values[row])
             continue
         lowest, highest = low[index], high[index]
-        margin = OUTLIER_GAP * (highest - lowest if lowest < highest else 1.0)
+        margin = OUTLIER_DISTANCE * (highest - lowest if lowest < highest else 1.0)
         for row in range(len(values)):
             value = imputed if np.isnan(values[row]) else values[row]
             value = highest if value > highest + margin else lowest if value < lowest - margin else value

@@ -4,7 +4,7 @@ import numpy as np
 
 from fsmeta.compiled import jit, jit_inline
 
-OUTLIER_GAP = 2.0  # An outlier is further from the range of the other values than this many times its width.
+OUTLIER_DISTANCE = 2.0  # An outlier is further from the range of the other values than this many times its width.
 _ROWS_PER_OUTLIER = 50  # A larger cluster of distant values is a subpopulation.
 _MIN_VARYING_VALUES = 15  # Fewer values that differ from the median do not establish a range.
 _SCREENING_SQUARED_Z = 20.0  # Only a column with a larger squared z-score is sorted.
@@ -75,7 +75,7 @@ def _grow_range(values: np.ndarray) -> tuple[float, float]:
     first = 1 + varying_count // _ROWS_PER_OUTLIER if varying_count >= _MIN_VARYING_VALUES else 0
     last = end - first
     while True:
-        margin = OUTLIER_GAP * (values[last] - values[first])
+        margin = OUTLIER_DISTANCE * (values[last] - values[first])
         if last < end and values[last + 1] <= values[last] + margin:
             last += 1
         elif first > 0 and values[first - 1] >= values[first] - margin:

@@ -20,7 +20,7 @@ _CONVENTIONAL_CODE = re.compile(r"9+[5-9]|9{2,}\.(9+|25)|7{2,}|8{2,}")  # These 
 _ROUND_CODE = re.compile(r"[1-9]00+")
 _DIGIT_CODE = re.compile(r"[1-9]")
 _FREQUENT_COUNT, _FREQUENT_FRACTION = 20, 0.01  # Any but a conventional code must reach either.
-_NEAR_GAP, _FAR_GAP, _REMOTE_GAP = 0.25, 1.5, 5.0  # In widths of the range of the ordinary values.
+_NEAR_DISTANCE, _FAR_DISTANCE, _REMOTE_DISTANCE = 0.25, 1.5, 5.0  # In widths of the range of the ordinary values.
 _MIN_DISTINCT = 12
 _MIN_SPIKE_RATIO = 3  # A spike is this many times as frequent as the values next to the gap.
 _MIN_ARBITRARY_MAGNITUDE = 10
@@ -65,8 +65,11 @@ def _screen_columns(by_column: np.ndarray, is_numeric: np.ndarray) -> np.ndarray
     for extreme in (np.fmin.reduce(by_column, axis=1), np.fmax.reduce(by_column, axis=1)):
         has_recurring_extreme |= (np.abs(extreme) >= 1) & (np.count_nonzero(by_column == extreme[:, None], axis=1) > 1)
     indices = np.flatnonzero(is_numeric & has_recurring_extreme)
-    gaps = np.diff(np.sort(by_column[indices], axis=1), axis=1)
-    widest, narrowest = gaps.max(axis=1, where=gaps > 0, initial=0), gaps.min(axis=1, where=gaps > 0, initial=np.inf)
+    differences = np.diff(np.sort(by_column[indices], axis=1), axis=1)
+    widest, narrowest = (
+        differences.max(axis=1, where=differences > 0, initial=0),
+        differences.min(axis=1, where=differences > 0, initial=np.inf),
+    )
     return indices[widest >= _MIN_SPACINGS * narrowest]
 
 
@@ -80,7 +83,7 @@ def _count_leading_codes(distinct: np.ndarray, counts: np.ndarray, must_recur: b
         if occurrences < _MIN_OCCURRENCES or ordinary_counts.sum() < _MIN_ORDINARY_VALUES:
             continue
         width = abs(ordinary[0] - distinct[code_count - 1])
-        gap = _Gap(
+        separation = _Separation(
             spacings=width / np.abs(np.diff(ordinary[: _NEIGHBOR_COUNT + 1])).max(),
             range_widths=width / abs(ordinary[-1] - ordinary[0]),
             nearest_value=ordinary[0],
@@ -88,12 +91,12 @@ def _count_leading_codes(distinct: np.ndarray, counts: np.ndarray, must_recur: b
             is_frequent=occurrences >= min(_FREQUENT_COUNT, _FREQUENT_FRACTION * total),
             is_spike=occurrences >= _MIN_SPIKE_RATIO * ordinary_counts[:_NEIGHBOR_COUNT].mean(),
         )
-        if all(_is_code(value, gap) for value in distinct[:code_count].tolist()):
+        if all(_is_code(value, separation) for value in distinct[:code_count].tolist()):
             return code_count
     return 0
 
 
-class _Gap(NamedTuple):
+class _Separation(NamedTuple):
     """The evidence that the values beyond a gap are codes."""
 
     spacings: float  # The gap's width, in spacings of the ordinary values next to it.
@@ -104,20 +107,20 @@ class _Gap(NamedTuple):
     is_spike: bool
 
 
-def _is_code(value: float, gap: _Gap) -> bool:
-    """Decide on a `value` beyond `gap`. The less it resembles a conventional code, the more evidence it needs."""
+def _is_code(value: float, separation: _Separation) -> bool:
+    """Decide on a separated `value`. The less it resembles a conventional code, the more evidence it needs."""
     digits = f"{abs(value):.15g}" if value.is_integer() else f"{abs(value):.6g}"  # Six digits survive float32.
     # The ordinary values stop at zero, or a tenth of the way from zero to the code.
-    is_across_zero = gap.nearest_value >= value / 10 if value < 0 else gap.nearest_value <= 0
-    is_isolated, is_far = gap.spacings >= _MIN_SPACINGS, gap.range_widths >= _FAR_GAP
+    is_across_zero = separation.nearest_value >= value / 10 if value < 0 else separation.nearest_value <= 0
+    is_isolated, is_far = separation.spacings >= _MIN_SPACINGS, separation.range_widths >= _FAR_DISTANCE
     if _CONVENTIONAL_CODE.fullmatch(digits):
-        is_near = gap.range_widths >= _NEAR_GAP and gap.spacings >= 2 * _MIN_SPACINGS
+        is_near = separation.range_widths >= _NEAR_DISTANCE and separation.spacings >= 2 * _MIN_SPACINGS
         return is_across_zero or is_near or (is_far and is_isolated)
     if not is_isolated:
         return False
     if _DIGIT_CODE.fullmatch(digits):
-        return gap.is_frequent and (value < 0 <= gap.nearest_value or (digits == "9" and is_far))
-    is_remote = gap.is_lone_value and gap.range_widths >= _REMOTE_GAP
+        return separation.is_frequent and (value < 0 <= separation.nearest_value or (digits == "9" and is_far))
+    is_remote = separation.is_lone_value and separation.range_widths >= _REMOTE_DISTANCE
     if _ROUND_CODE.fullmatch(digits):  # A positive one is more often a cap.
-        return is_remote or (gap.is_frequent and (is_across_zero or (is_far and value < 0)))
-    return is_remote and gap.is_frequent and gap.is_spike and abs(value) >= _MIN_ARBITRARY_MAGNITUDE
+        return is_remote or (separation.is_frequent and (is_across_zero or (is_far and value < 0)))
+    return is_remote and separation.is_frequent and separation.is_spike and abs(value) >= _MIN_ARBITRARY_MAGNITUDE

@@ -73,7 +73,7 @@ def _list_outliers(features: FeatureMatrix, source_rows: np.ndarray) -> str:
         row, other_count = distances.argmax(), int(np.count_nonzero(distances)) - 1
         others = f"and {format_count(other_count, 'more outlier')}; " if other_count else ""
         text = (
-            f"{features.names[column]!r} is {values[row]:.12g} in row {source_rows[row] + 1} "
+            f"{features.names[column]!r} is {values[row]:.8g} in row {source_rows[row] + 1} "
             f"({others}otherwise {low[column]:g} to {high[column]:g})"
         )
         findings.append((-float(distances[row]) / float(high[column] - low[column]), text))
