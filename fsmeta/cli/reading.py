@@ -21,7 +21,7 @@ OPTIONS: Options = {
     ),
     "group": _make_option(str, "COL", "Keep rows with the same value, such as a patient ID, in the same fold."),
     "no_group": (
-        Annotated[bool, Option("--no-group", help="Treat rows as independent despite a repeating key or copied rows.")],
+        Annotated[bool, Option("--no-group", help="Treat rows as independent despite keys, copies or their order.")],
         False,
     ),
     "weight": _make_option(str, "COL", "The column of sample weights."),

@@ -11,6 +11,7 @@ from fsmeta.data.dataset import Dataset
 from fsmeta.data.dependence.structure import add_row_dependence, exclude_interpolated_rows
 from fsmeta.data.feature_matrix import FeatureMatrix, as_pandas, check_shape, to_data_frame
 from fsmeta.data.leakage.detection import detect_leakage
+from fsmeta.data.parsing.column_roles import CONSTANT_REASON, EMPTY_REASON
 from fsmeta.data.parsing.features import describe_infinite_values, parse_kept_dates, select_feature_columns
 from fsmeta.data.parsing.orientation import TRANSPOSITION_WARNING, has_samples_in_columns
 from fsmeta.data.parsing.row_values import add_gap, encode_groups, parse_times, parse_weights
@@ -36,7 +37,7 @@ def build_dataset(
     if target is None:
         target, reason = find_target(frame.columns.tolist(), options)
         roles[target] = ColumnRole("target", reason)
-    hint = "To predict another column, use --target."
+    hint = "To predict another column, use --target (in Python, target=)."
     if options.target is None and not options.transpose and frame.dtypes.iloc[0].kind not in "biuf":
         hint += " If the samples are in columns, add --transpose."
     dataset = _assemble_dataset(frame, name, frame[target], roles, hint, options, {}, model_task)
@@ -227,7 +228,8 @@ def _add_inferences(
     if not options.no_group:
         dataset = exclude_interpolated_rows(dataset)
     annotations = [name for name, role in roles.items() if role.kind == "set-aside" and name not in named.drop]
-    unassigned = _omit_columns(frame, {*(roles.keys() - annotations), *named.by_kind.values()})
+    blank = [name for name, reason in dataset.excluded_columns.items() if reason in (CONSTANT_REASON, EMPTY_REASON)]
+    unassigned = _omit_columns(frame, {*(roles.keys() - annotations), *named.by_kind.values(), *blank})
     dataset, dependence = add_row_dependence(dataset, unassigned, annotations, named.keep | named.categorical, options)
     excluded = frame[[name for name in dataset.excluded_columns if name not in roles]]
     leakage = detect_leakage(dataset, _take_source_rows(excluded, dataset), dependence)

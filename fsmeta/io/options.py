@@ -44,7 +44,7 @@ class ReadOptions:
     guess_roles: bool = True  # If False, no column or labeled row is excluded automatically, and no group is inferred.
     task: str = "auto"
     weight: str | None = None  # The column of sample weights.
-    no_group: bool = False  # If True, neither a repeating key nor copied rows form groups.
+    no_group: bool = False  # If True, keys, copies, interpolated rows and the row order are not examined.
     no_time: bool = False  # If True, no time order is inferred.
     gap: int | str | None = None  # Between training and test rows: a row count, or a duration such as "7d".
 
@@ -55,15 +55,18 @@ class ReadOptions:
         if self.delimiter in ("tab", "\\t"):
             object.__setattr__(self, "delimiter", "\t")
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n'):
-            raise InputError(f"--delimiter takes one character, such as ';', or the word tab, not {self.delimiter!r}.")
+            raise InputError(
+                f"{_name_option('delimiter')} takes one character, such as ';', or the word tab, "
+                f"not {self.delimiter!r}."
+            )
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+            raise InputError(f"{_name_option('decimal')} takes '.' or ',', not {self.decimal!r}.")
         if self.dates is not None and self.dates not in DATE_ORDERS:
             raise make_unknown_name_error("order of --dates", self.dates, DATE_ORDERS)
         if self.task not in TASK_CHOICES:
             raise make_unknown_name_error("task", str(self.task), TASK_CHOICES)
         if self.header is not None and self.header < 0:
-            raise InputError("--header takes a line number from 1, or 0 if the columns have no names.")
+            raise InputError(f"{_name_option('header')} takes a line number from 1, or 0 if the columns have no names.")
         if self.gap is not None:
             object.__setattr__(self, "gap", int(text) if (text := str(self.gap).strip()).isdecimal() else text)
         if isinstance(self.gap, str):
@@ -75,11 +78,15 @@ class ReadOptions:
         return {name: value for name, value in asdict(self).items() if value != defaults[name]}
 
 
+def _name_option(name: str) -> str:
+    return f"--{name} (in Python, {name}=)"
+
+
 def parse_gap_seconds(gap: str) -> float:
     """Convert a duration such as "7d" or "1.5 hours" to seconds."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?) *([a-z]+)", gap.lower())
     if match is None or match[2] not in _SECONDS_BY_UNIT:
         raise InputError(
-            f"--gap (in Python, gap=) takes a row count, or a duration in s, min, h, d or w such as 7d; got {gap!r}."
+            f"{_name_option('gap')} takes a row count, or a duration in s, min, h, d or w such as 7d; got {gap!r}."
         )
     return float(match[1]) * _SECONDS_BY_UNIT[match[2]]

@@ -8,16 +8,16 @@ _MIN_COLUMNS, _MAX_COLUMNS = 3, 100
 _MIN_COLUMN_VALUES = 10  # Rounding to fewer values erases the interpolation.
 _MIN_CLASS_ROWS, _MAX_CLASSES = 20, 20
 _MIN_SIZE_RATIO = 0.09  # Of an oversampled class to the largest.
-_NEIGHBOR_COUNT = 24
-_SCREENED_ROWS = 48  # In each class.
+_NEAR_END_COUNT, _FAR_END_COUNT = 10, 100  # The nearest neighbors that are tried as each end of a segment.
+_SCREENED_ROWS = 41  # In each class.
 _LEAF_ROWS = 1024  # Neighbors are searched within random parts of this size, which keeps time near linear.
 _MAX_ROUNDS, _MIN_ROUND_YIELD = 40, 0.002
 _MIN_STEP_FRACTION = 1e-3  # Of a column's standard deviation.
 # Squared distances in rounding steps, for each column. Rounding three rows gives a mean of at most 1/6.
 _MAX_SEGMENT_DISTANCE, _MIN_END_DISTANCE = 0.35, 1.5
-_MIN_CLEAR_EVIDENCE = 7.0  # See `_test_points`.
-# The fraction of screened rows that are interpolated, in an oversampled class and in the class with the fewest.
-_MIN_OVERSAMPLED_FRACTION, _MAX_CHANCE_FRACTION = 0.12, 0.025
+_CLEAR_EVIDENCE = 7.0  # As `_test_points` returns it.
+_MIN_OVERSAMPLED_FRACTION = 0.12  # Of the rows of an oversampled class, with clear evidence.
+_MAX_CHANCE_FRACTION = 0.025  # Of the rows of the least collinear class, with enough evidence to be excluded.
 
 
 def find_interpolated_rows(features: FeatureMatrix, y: np.ndarray) -> np.ndarray:
@@ -38,12 +38,14 @@ def find_interpolated_rows(features: FeatureMatrix, y: np.ndarray) -> np.ndarray
 
     def get_points(code: int) -> np.ndarray:
         points = features.values.T[np.ix_(columns, np.flatnonzero(y == code))].T / steps
-        return points - points.mean(axis=0)
+        points -= points[0].copy()  # Keeps squared distances precise.
+        return points
 
-    fractions, clear_fractions = np.transpose([_screen_class(get_points(code), metrics, rng) for code in classes])
-    if fractions.min() <= _MAX_CHANCE_FRACTION:
-        for code in np.array(classes)[clear_fractions >= _MIN_OVERSAMPLED_FRACTION]:
-            is_interpolated[y == code] = _search_class(get_points(code), metrics, rng)
+    evidence = [_screen_class(get_points(code), metrics, rng) for code in classes]
+    chance_evidence = min(np.quantile(values, 1 - _MAX_CHANCE_FRACTION, method="lower") for values in evidence)
+    for code, values in zip(classes, evidence, strict=True):
+        if chance_evidence < _CLEAR_EVIDENCE and np.mean(values >= _CLEAR_EVIDENCE) >= _MIN_OVERSAMPLED_FRACTION:
+            is_interpolated[y == code] = _search_class(get_points(code), metrics, chance_evidence, rng)
     return is_interpolated
 
 
@@ -61,25 +63,27 @@ def _select_columns(features: FeatureMatrix, rng: np.random.Generator) -> tuple[
     return columns[is_used], steps[is_used], scales[is_used]
 
 
-def _screen_class(points: np.ndarray, metrics: tuple[np.ndarray, ...], rng: np.random.Generator) -> tuple[float, float]:
-    """Return the fractions of a sample of `points` that lie on a segment, and that do so beyond any coincidence."""
+def _screen_class(points: np.ndarray, metrics: tuple[np.ndarray, ...], rng: np.random.Generator) -> np.ndarray:
+    """Return the evidence of interpolation for a sample of `points`."""
     queries = rng.choice(len(points), min(len(points), _SCREENED_ROWS), replace=False)
-    evidence = np.max([_test_points(points, queries, metric)[0] for metric in metrics], axis=0)
-    return float(np.mean(evidence >= 0)), float(np.mean(evidence >= _MIN_CLEAR_EVIDENCE))
+    return np.max([_test_points(points, queries, metric)[0] for metric in metrics], axis=0)
 
 
-def _search_class(points: np.ndarray, metrics: tuple[np.ndarray, ...], rng: np.random.Generator) -> np.ndarray:
+def _search_class(
+    points: np.ndarray, metrics: tuple[np.ndarray, ...], chance_evidence: float, rng: np.random.Generator
+) -> np.ndarray:
     """Return the mask of interpolated `points`. Each round removes some, which brings the ends of others into reach."""
     is_found, low_yield_count = np.zeros(len(points), dtype=bool), 0
+    near_copies = np.zeros(len(points), dtype=bool)  # They stay until the end, since they can be a segment's true end.
     for round_index in range(_MAX_ROUNDS):
         remaining, metric = np.flatnonzero(~is_found), metrics[round_index % len(metrics)]
         for leaf in _partition_points(points * metric, remaining, rng):
-            evidence, is_near_copy = _test_points(points[leaf], np.arange(len(leaf)), metric)
-            is_found[leaf] = (evidence >= 0) | is_near_copy
+            evidence, near_copies[leaf] = _test_points(points[leaf], np.arange(len(leaf)), metric)
+            is_found[leaf] = evidence > chance_evidence
         has_low_yield = is_found[remaining].mean() < _MIN_ROUND_YIELD
         if (low_yield_count := (low_yield_count + 1) * has_low_yield) == len(metrics):
             break
-    return is_found
+    return is_found | near_copies
 
 
 def _partition_points(points: np.ndarray, indices: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
@@ -99,21 +103,25 @@ def _test_points(points: np.ndarray, queries: np.ndarray, metric: np.ndarray) ->
     bounding box, or -1 without a segment. A synthetic row next to the end of its segment is a near-copy.
     """
     evidence = np.full(len(queries), -1.0)
-    if (neighbor_count := min(_NEIGHBOR_COUNT, len(points) - 1)) < 2:
+    near_count, far_count = (min(count, len(points) - 1) for count in (_NEAR_END_COUNT, _FAR_END_COUNT))
+    if near_count < 2:
         return evidence, evidence > 0
-    scaled = points * metric
-    distances = (scaled**2).sum(axis=1) / 2 - scaled[queries] @ scaled.T
+    distances = -(points[queries] * metric**2) @ points.T
+    distances += np.einsum("ij,ij,j->i", points, points, metric**2) / 2
     distances[np.arange(len(queries)), queries] = np.inf
-    neighbors = np.argpartition(distances, neighbor_count - 1, axis=1)[:, :neighbor_count]
-    offsets = points[neighbors] - points[queries, None]
-    products = offsets @ offsets.transpose(0, 2, 1)
-    lengths, width = np.einsum("qii->qi", products), points.shape[1]
+    neighbors = np.argpartition(distances, far_count - 1, axis=1)[:, :far_count]
+    neighbors = np.take_along_axis(neighbors, np.take_along_axis(distances, neighbors, 1).argsort(axis=1), 1)
+    offsets, width = points[neighbors] - points[queries, None], points.shape[1]
+    products, lengths = offsets[:, :near_count] @ offsets.transpose(0, 2, 1), np.einsum("qij,qij->qi", offsets, offsets)
     is_distinct = lengths > _MIN_END_DISTANCE * width
-    first, second = lengths[:, :, None], lengths[:, None, :]
-    is_between = (products < 0) & is_distinct[:, :, None] & is_distinct[:, None, :]
-    # By Lagrange's identity, the left side is the squared distance from the line times the segment's squared length.
-    is_between &= first * second - products**2 <= _MAX_SEGMENT_DISTANCE * width * (first + second - 2 * products)
-    query, start, end = np.nonzero(np.triu(is_between))
-    extents = np.log(np.maximum(np.abs(offsets[query, start] - offsets[query, end]) / 2, 1))
-    np.maximum.at(evidence, query, extents.sum(axis=1) - extents.max(axis=1))
+    first, second = lengths[:, :near_count, None], lengths[:, None, :]
+    line_distances = (first * second - products**2) / (first + second - 2 * products)  # By Lagrange's identity.
+    is_between = (products < 0) & is_distinct[:, :near_count, None] & is_distinct[:, None, :]
+    query, start, end = np.nonzero(is_between & (line_distances <= _MAX_SEGMENT_DISTANCE * width))
+
+    extents = np.abs(offsets[query, start] - offsets[query, end])
+    # A column in which the ends are equal has no rounding error.
+    is_close = line_distances[query, start, end] <= _MAX_SEGMENT_DISTANCE * np.count_nonzero(extents, axis=1)
+    cell_counts = np.log(np.maximum(extents[is_close] / 2, 1))
+    np.maximum.at(evidence, query[is_close], cell_counts.sum(axis=1) - cell_counts.max(axis=1))
     return evidence, (~is_distinct & (neighbors < queries[:, None])).any(axis=1)

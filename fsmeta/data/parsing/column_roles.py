@@ -25,6 +25,7 @@ _KEY_SUFFIXES = ("key", "no", "nr", "nbr", "num", "number", "ref", "code", "#")
 _WORD_ENDING_IN_ID = re.compile(
     r".*(paid|oid|acid|lipid|fluid|liquid|solid|valid|grid|hybrid|humid|rapid|covid)|[bm]id|aid"
 )
+CONSTANT_REASON, EMPTY_REASON = "constant", "empty"
 _DATE_REASON = "a date"
 _DATE_RANGES = ((19000101, 21001231), (25569, 54789))  # YYYYMMDD, and spreadsheet serial dates from 1970 to 2050.
 
@@ -108,8 +109,8 @@ def find_excluded_columns(
     reasons |= dict.fromkeys(copies, "a copy of the target")
     # A single value with missing values is not constant, since missingness can be informative.
     single_valued = np.flatnonzero(low == high)
-    reasons |= dict.fromkeys(single_valued[~np.isnan(values[:, single_valued]).any(axis=0)].tolist(), "constant")
-    return reasons | dict.fromkeys(np.flatnonzero(np.isnan(low)).tolist(), "empty")
+    reasons |= dict.fromkeys(single_valued[~np.isnan(values[:, single_valued]).any(axis=0)].tolist(), CONSTANT_REASON)
+    return reasons | dict.fromkeys(np.flatnonzero(np.isnan(low)).tolist(), EMPTY_REASON)
 
 
 def _check_key_column(name: str, level_count: int, value_count: int) -> str | None:

@@ -16,7 +16,7 @@ def has_samples_in_columns(dataset: Dataset) -> bool:
     is_numeric = dataset.columns.n_levels == 0
     if next(iter(dataset.roles.values())).kind not in ("set-aside", "nominal", "group"):
         return False
-    if not dataset.task.is_regression or is_numeric.sum() < max(MIN_SAMPLE_COUNT - 1, len(is_numeric) / 3):
+    if dataset.task.has_classes or is_numeric.sum() < max(MIN_SAMPLE_COUNT - 1, len(is_numeric) / 3):
         return False
     step = len(dataset.y) // MAX_ROWS + 1
     values = np.column_stack([dataset.columns.values[::step, is_numeric], dataset.y[::step]])
