@@ -1,4 +1,4 @@
-"""Count how often the task rule errs, and how often groups, copies and leaks are reported, on real datasets.
+"""Count how often the task rule errs, and how often each inference about rows and leaks is made, on real datasets.
 
     python benchmarks/inference_rates.py CORPUS [--verbose]
 
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fsmeta.data.build import build_dataset
+from fsmeta.data.dataset import Dataset
 from fsmeta.data.parsing.task_inference import infer_task
 from fsmeta.io.options import ReadOptions
 
@@ -27,6 +28,11 @@ def convert_to_integers(target: pd.Series, task: str) -> np.ndarray | None:
     return pd.factorize(target.astype(str), sort=True)[0] if task == "classification" else None
 
 
+def find_warning(dataset: Dataset, phrase: str) -> str:
+    """Return the first sentence of the warning that contains `phrase`, or an empty string."""
+    return next((text.partition(". ")[0] for text in dataset.warnings if phrase in text), "")
+
+
 def inspect_dataset(path: Path, target: str, task: str) -> dict[str, object]:
     frame = pd.read_parquet(path)
     dataset = build_dataset(frame, path.stem, ReadOptions(target=target, task=task))
@@ -35,8 +41,12 @@ def inspect_dataset(path: Path, target: str, task: str) -> dict[str, object]:
         "name": path.stem,
         "integer target": integers is not None,
         "wrong task": integers is not None and infer_task(integers).task.name != task,
-        "key": next((text.partition(". ")[0] for text in dataset.warnings if "grouped by" in text), ""),
-        "copies": next((text.partition(". ")[0] for text in dataset.warnings if "copied row" in text), ""),
+        "serial numbers": [name for name, reason in dataset.excluded_columns.items() if "different integers" in reason],
+        "key": dataset.inferred_key or "",
+        "copies": find_warning(dataset, "copied row"),
+        "interpolated rows": find_warning(dataset, "synthetic row"),
+        "time column": dataset.time_column or "",
+        "row order": find_warning(dataset, "in row order"),
         "suspects": dict(dataset.suspects),
         "likely leaks": list(dataset.likely_leaks),
     }

@@ -204,7 +204,7 @@ def _add_features(
 ) -> Dataset:
     """Make each column of `frame` that has none of `roles` a feature, or exclude it with a reason."""
     names, roles, notes = frame.columns.tolist(), dict(roles), list(dataset.notes)
-    candidates = _take_source_rows(_omit_columns(frame, roles), dataset)
+    candidates = _take_source_rows(_drop_columns(frame, roles), dataset)
     parse_kept_dates(candidates, named.keep - named.categorical, options.dates)
     protected = named.keep | named.categorical if options.guess_roles else set(names)
     verbatim = named.categorical if options.guess_roles else protected
@@ -229,7 +229,7 @@ def _add_inferences(
         dataset = exclude_interpolated_rows(dataset)
     annotations = [name for name, role in roles.items() if role.kind == "set-aside" and name not in named.drop]
     blank = [name for name, reason in dataset.excluded_columns.items() if reason in (CONSTANT_REASON, EMPTY_REASON)]
-    unassigned = _omit_columns(frame, {*(roles.keys() - annotations), *named.by_kind.values(), *blank})
+    unassigned = _drop_columns(frame, {*(roles.keys() - annotations), *named.by_kind.values(), *blank})
     dataset, dependence = add_row_dependence(dataset, unassigned, annotations, named.keep | named.categorical, options)
     excluded = frame[[name for name in dataset.excluded_columns if name not in roles]]
     leakage = detect_leakage(dataset, _take_source_rows(excluded, dataset), dependence)
@@ -241,7 +241,7 @@ def _add_inferences(
     )
 
 
-def _omit_columns(frame: pd.DataFrame, omitted: Collection[str]) -> pd.DataFrame:
+def _drop_columns(frame: pd.DataFrame, omitted: Collection[str]) -> pd.DataFrame:
     return frame.iloc[:, [index for index, column in enumerate(frame.columns.tolist()) if column not in omitted]]
 
 

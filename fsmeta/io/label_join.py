@@ -40,7 +40,11 @@ def join_labels(content: Content, labels: Content, transposed: bool, notes: list
         raise InputError(
             f"No sample name is in both the table (which starts with {format_names(map(repr, keys[0][:3]))}) and the "
             f"labels ({format_names(map(repr, label_keys[0][:3]))}). "
-            + ("Names must match exactly." if transposed else "If the samples are in columns, add --transpose (in Python, transpose=True).")
+            + (
+                "Names must match exactly."
+                if transposed
+                else "If the samples are in columns, add --transpose (in Python, transpose=True)."
+            )
         )
 
     samples, row_by_name = keys[key], _index_rows_by_name(labels, label_keys[label_key])

@@ -7,7 +7,8 @@ from fsmeta.data.feature_matrix import FeatureMatrix
 _MIN_COLUMNS, _MAX_COLUMNS = 3, 100
 _MIN_COLUMN_VALUES = 10  # Rounding to fewer values erases the interpolation.
 _MIN_CLASS_ROWS, _MAX_CLASSES = 20, 20
-_MIN_SIZE_RATIO, _MIN_MAJORITY_RATIO = 0.09, 0.75  # To the largest class: of an oversampled one, and the unchanged one.
+# Ratios to the size of the largest class: for an oversampled class, and for the unchanged one.
+_MIN_SIZE_RATIO, _MIN_MAJORITY_RATIO = 0.25, 0.75
 # The nearest neighbors that are tried as the near end of a segment, and as its far end in screening and in a search.
 _NEAR_END_COUNT, _SCREENED_END_COUNT, _SEARCHED_END_COUNT = 10, 24, 100
 _SCREENED_ROWS = 41  # In each class.
@@ -83,7 +84,7 @@ def _search_class(
         for leaf in _partition_points(points * metric, remaining, rng):
             evidence, near_copies[leaf] = _test_points(points[leaf], np.arange(len(leaf)), metric, _SEARCHED_END_COUNT)
             is_found[leaf] = evidence > chance_evidence
-        has_low_yield = is_found[remaining].mean() < _MIN_ROUND_YIELD
+        has_low_yield = bool(is_found[remaining].mean() < _MIN_ROUND_YIELD)
         if (low_yield_count := (low_yield_count + 1) * has_low_yield) == len(metrics):
             break
     return is_found | near_copies

@@ -86,7 +86,7 @@ def find_repeating_key(
     named += [
         _Candidate(name, values, True)
         for name, values in excluded.annotations.items()
-        if is_entity_name(name) or _determines_target(encode_key(values), y, task)
+        if is_entity_name(name) or _is_target_determined(encode_key(values), y, task)
     ]
     named += [candidate for candidate in candidates if is_entity_name(candidate.name) and _is_code(candidate)]
     if keys := [key for candidate in named if (key := _check_named_key(candidate, y, task))]:
@@ -124,7 +124,7 @@ def encode_key(values: np.ndarray | pd.Series) -> np.ndarray:
     return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
 
 
-def _determines_target(codes: np.ndarray, y: np.ndarray, task: Task) -> bool:
+def _is_target_determined(codes: np.ndarray, y: np.ndarray, task: Task) -> bool:
     correlation, pair_count = compute_intraclass_correlation(y, task, codes), len(codes) - codes.max() - 1
     return correlation >= _STRONG_CORRELATION and correlation**2 * pair_count >= _MIN_SQUARED_Z_SCORE
 

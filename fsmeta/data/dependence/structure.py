@@ -97,8 +97,8 @@ def _add_time_order(
 
     if order and not options.gap and not can_validate_forward(dataset.y, dataset.task, times):
         return dataset if dependence.key or dataset.rows.groups is not None else _add_blocks(dataset, times, reason)
-    subject = "The row order is used as the time order" if column is None else f"{source} is the time column"
-    warning = f"{subject}, since {reason}. Test rows are later than training rows. {_NO_TIME_HINT}"
+    statement = "The row order is used as the time order" if column is None else f"{source} is the time column"
+    warning = f"{statement}, since {reason}. Test rows are later than training rows. {_NO_TIME_HINT}"
     dataset = replace(
         dataset, rows=dataset.rows._replace(times=times), time_column=column, warnings=[*dataset.warnings, warning]
     )

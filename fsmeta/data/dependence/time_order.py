@@ -61,7 +61,7 @@ def infer_time_order(
 
 def is_usable_time(times: np.ndarray) -> bool:
     """Check that nearly all rows have a time, and that there are enough different ones for forward splits."""
-    return np.mean(~np.isnan(times)) >= _MIN_DATED_FRACTION and len(pd.unique(times)) >= _MIN_DISTINCT_TIMES
+    return bool(np.mean(~np.isnan(times)) >= _MIN_DATED_FRACTION) and len(pd.unique(times)) >= _MIN_DISTINCT_TIMES
 
 
 def can_validate_forward(y: np.ndarray, task: Task, times: np.ndarray) -> bool:
@@ -71,7 +71,7 @@ def can_validate_forward(y: np.ndarray, task: Task, times: np.ndarray) -> bool:
     if not task.has_classes:
         return len(pd.unique(early)) > 1 and len(pd.unique(late)) > 1
     is_known = np.isin(late, early)
-    return is_known.mean() >= _MIN_KNOWN_CLASS_FRACTION and len(pd.unique(late[is_known])) > 1
+    return bool(is_known.mean() >= _MIN_KNOWN_CLASS_FRACTION) and len(pd.unique(late[is_known])) > 1
 
 
 def _test_dates(features: FeatureMatrix, rows: RowData, task: Task, times: np.ndarray, key: np.ndarray | None) -> float:
@@ -123,7 +123,7 @@ def _test_row_order(features: FeatureMatrix, rows: RowData, task: Task) -> float
 
 
 def _is_sorted_by_target(y: np.ndarray, task: Task) -> bool:
-    return np.count_nonzero(np.diff(y)) < len(pd.unique(y)) if task.has_classes else bool(is_sorted(y))
+    return bool(np.count_nonzero(np.diff(y)) < len(pd.unique(y)) if task.has_classes else is_sorted(y))
 
 
 def _find_sorted_blocks(values: np.ndarray, value_counts: np.ndarray) -> np.ndarray:

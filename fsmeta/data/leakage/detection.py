@@ -43,7 +43,7 @@ def detect_leakage(dataset: Dataset, excluded: pd.DataFrame, dependence: Depende
         return Leakage({}, [], {})
     sample = features.take_rows(rows)
     if task.has_classes:
-        by_value = _discount_markers(class_leakage.detect_value_leakage(sample, y[rows], dataset.classes), sample)
+        by_value = _filter_markers(class_leakage.detect_value_leakage(sample, y[rows], dataset.classes), sample)
         independent_masks = masks if len(independent_rows) == len(y) else masks[:, independent_rows]
         by_missingness = class_leakage.detect_missingness_leakage(
             independent_masks, y[independent_rows], dataset.classes, features.levels
@@ -64,7 +64,7 @@ def detect_leakage(dataset: Dataset, excluded: pd.DataFrame, dependence: Depende
     )
 
 
-def _discount_markers(suspects: dict[int, Evidence], sample: FeatureMatrix) -> dict[int, Evidence]:
+def _filter_markers(suspects: dict[int, Evidence], sample: FeatureMatrix) -> dict[int, Evidence]:
     """Omit, or take as valid, the markers that the rest of the table makes plausible."""
     markers = [index for index, evidence in suspects.items() if evidence.kind != "copy"]
     if not markers:

@@ -48,10 +48,10 @@ def _find_step_functions(values: np.ndarray, y: np.ndarray) -> list[int]:
     changes = np.count_nonzero(by_target[:, 1:] != by_target[:, :-1], axis=1)
     expected = np.count_nonzero(values[:, 1:] != values[:, :-1], axis=1)
     is_step = (expected >= 2 * log(1000 * len(values))) & (changes <= _MAX_CHANGE_RATIO * expected)
-    return [index for index in np.flatnonzero(is_step).tolist() if not _separates_modes(by_target[index], y[order])]
+    return [index for index in np.flatnonzero(is_step).tolist() if not _is_between_modes(by_target[index], y[order])]
 
 
-def _separates_modes(column: np.ndarray, sorted_y: np.ndarray) -> bool:
+def _is_between_modes(column: np.ndarray, sorted_y: np.ndarray) -> bool:
     """Check whether the first step of `column`, which is aligned with `sorted_y`, lies in a trough of the density.
 
     A category with a large effect makes such a trough. A threshold on the target cuts through a dense range.

@@ -128,7 +128,7 @@ def _is_date_range(low: float, high: float) -> bool:
     return any(first <= low and high <= last for first, last in _DATE_RANGES)
 
 
-def _are_years(column: np.ndarray) -> bool:
+def _is_year_range(column: np.ndarray) -> bool:
     return bool(column.min() >= _YEAR_RANGE[0] and column.max() <= _YEAR_RANGE[1])
 
 
@@ -137,7 +137,7 @@ def _is_serial_number(name: str, column: np.ndarray) -> bool:
     words = [word.lower() for word in _WORD.findall(name)] or [""]
     has_key_word = any(word.endswith("id") and not _WORD_ENDING_IN_ID.fullmatch(word) for word in words)
     has_key_word |= len(words) > 1 and words[-1] in _KEY_SUFFIXES and not is_amount_name(name)
-    if column.min() < (0 if has_key_word else _MIN_SERIAL_NUMBER) or _are_years(column):
+    if column.min() < (0 if has_key_word else _MIN_SERIAL_NUMBER) or _is_year_range(column):
         return False
     if len(column) < _MIN_KEY_VALUES or (column != np.rint(column)).any() or len(pd.unique(column)) < len(column):
         return False
@@ -146,7 +146,7 @@ def _is_serial_number(name: str, column: np.ndarray) -> bool:
 
 
 def _is_row_number(column: np.ndarray, source_rows: np.ndarray, is_first: bool) -> bool:
-    if _are_years(column):
+    if _is_year_range(column):
         return False
     if (np.diff(column) == 1).all() or (np.diff(column) == np.diff(source_rows)).all():
         return True

@@ -54,13 +54,13 @@ def add_gap(rows: RowData, gap: int | str, time_values: pd.Series | None, source
     if rows.times is None:
         raise InputError(f"{prefix} needs a time order: name the column with --time (in Python, times=).")
     if isinstance(gap, str):
-        if time_values is not None and pd.api.types.is_numeric_dtype(time_values):
+        if time_values is not None and not pd.api.types.is_numeric_dtype(time_values):
+            return rows._replace(gap=parse_gap_seconds(gap))
+        if time_values is not None and rows.times.min() >= _MIN_COMPACT_DATE:
             dates = pd.to_datetime(time_values.iloc[source_rows].map(format_level), format="%Y%m%d", errors="coerce")
-            is_dated = dates.notna().all() and rows.times.min() >= _MIN_COMPACT_DATE
-            rows = rows._replace(times=parse_times(dates, None) if is_dated else None)
-        if time_values is None or rows.times is None:
-            raise InputError(f"{prefix} is a duration, which needs a time column of dates. Give a number of rows.")
-        return rows._replace(gap=parse_gap_seconds(gap))
+            if dates.notna().all():
+                return rows._replace(times=parse_times(dates, None), gap=parse_gap_seconds(gap))
+        raise InputError(f"{prefix} is a duration, which needs a time column of dates. Give a number of rows.")
     # Each time becomes its number of earlier rows. With ties, the gap is widened to whole times.
     sorted_times = np.sort(rows.times)
     ranks = np.searchsorted(sorted_times, sorted_times)

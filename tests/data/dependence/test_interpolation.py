@@ -8,7 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 from fsmeta.data.build import build_dataset_from_arrays
 
 
-def oversample(rng, X, y):
+def oversample_classes(rng, X, y):
     """Balance the classes by SMOTE. Return the shuffled X and y, and the mask of the original rows."""
     parts, labels, sizes = [X], [y], np.bincount(y)
     for code in np.flatnonzero(sizes < sizes.max()):
@@ -35,16 +35,18 @@ def assert_originals_remain(X, y, is_original):
 )
 def test_interpolated_rows_are_excluded(sizes, width, decimals):
     rng, y = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
-    X, y, is_original = oversample(rng, rng.normal(size=(len(y), width)), y)
+    X, y, is_original = oversample_classes(rng, rng.normal(size=(len(y), width)), y)
     assert_originals_remain(X.round(decimals), y, is_original)
 
 
 def test_columns_of_unequal_scales():
-    assert_originals_remain(*oversample(np.random.default_rng(0), *datasets.load_breast_cancer(return_X_y=True)))
+    assert_originals_remain(
+        *oversample_classes(np.random.default_rng(0), *datasets.load_breast_cancer(return_X_y=True))
+    )
 
 
 def test_exclusion_can_be_overruled():
-    X, y, _ = oversample(np.random.default_rng(0), *datasets.load_breast_cancer(return_X_y=True))
+    X, y, _ = oversample_classes(np.random.default_rng(0), *datasets.load_breast_cancer(return_X_y=True))
     assert len(build_dataset_from_arrays(X, y, groups=False).y) == len(y)
 
 
