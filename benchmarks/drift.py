@@ -8,6 +8,7 @@ each number of new rows. Fresh rows are checked on up to 2,000 features, and eac
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,8 @@ def measure_table(dataset: Dataset, rng: np.random.Generator) -> Iterator[dict[s
     for new_count in [count for count in NEW_ROW_COUNTS if 2 * count <= row_count] * REPEAT_COUNT:
         rows = rng.permutation(row_count)
         saved_count = int(rng.integers(row_count // 5, row_count - new_count + 1))
-        summaries = summarize_columns(dataset.take_rows(rows[new_count : new_count + saved_count]))
+        saved = dataset.take_rows(rows[new_count : new_count + saved_count])
+        summaries = summarize_columns(replace(saved, source_rows=np.arange(saved_count)))
         frame = features.take_rows(rows[:new_count]).to_frame()
         result = {"table": dataset.name, "new rows": new_count, "columns": features.width}
         result["fresh"] = bool(describe_drift(frame, summaries, None))

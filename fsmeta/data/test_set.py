@@ -13,11 +13,13 @@ from fsmeta.data.dependence.copies import find_copies
 from fsmeta.data.dependence.keys import encode_key
 from fsmeta.data.feature_matrix import FeatureMatrix, as_pandas, to_data_frame, to_feature_matrix
 from fsmeta.data.file_dataset import find_date_order, get_conventions
+from fsmeta.data.parsing.extreme_values import get_sentinels
 from fsmeta.data.parsing.features import parse_kept_dates
 from fsmeta.data.parsing.level_variants import match_levels
 from fsmeta.data.parsing.row_values import parse_weights
 from fsmeta.data.parsing.target_parsing import parse_numeric_target
 from fsmeta.data.row_data import RowData
+from fsmeta.data.sentinels import find_column_sentinels, mask_sentinels
 from fsmeta.exceptions import FsmetaWarning, InputError, format_names
 from fsmeta.formatting import format_count
 from fsmeta.io.column_names import find_column
@@ -108,7 +110,7 @@ def _align_rows(
     labels = _get_row_values(frame, y, "the test set's y")
     if dataset.task.is_regression:
         target = parse_numeric_target(labels, messages)
-        is_used = ~np.isnan(target)
+        is_used = ~np.isnan(target) & ~_find_target_sentinels(dataset, target, messages)
     else:
         target = _encode_labels(dataset, labels, messages)
         is_used = target >= 0
@@ -155,7 +157,16 @@ def _align_features(dataset: Dataset, frame: pd.DataFrame, date_order: str | Non
         )
     frame = frame[names]
     parse_kept_dates(frame, set(dataset.kept).difference(names[index] for index in levels), date_order)
-    return to_feature_matrix(frame, levels)
+    return mask_sentinels(to_feature_matrix(frame, levels), get_sentinels(dataset.roles, names))
+
+
+def _find_target_sentinels(dataset: Dataset, target: np.ndarray, messages: list[str]) -> np.ndarray:
+    """Mask the rows whose regression target is a sentinel code outside the range of the training target."""
+    codes = [] if dataset.target in dataset.kept else find_column_sentinels(target)
+    is_code = np.isin(target, [code for code in codes if not dataset.y.min() <= code <= dataset.y.max()])
+    if count := int(is_code.sum()):
+        messages.append(f"Excluded {format_count(count, 'row')} whose target is a code for a missing value.")
+    return is_code
 
 
 def _encode_labels(dataset: Dataset, labels: pd.Series, messages: list[str]) -> np.ndarray:

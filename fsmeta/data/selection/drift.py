@@ -23,6 +23,7 @@ from fsmeta.io.inference.dates import detect_date_order, has_date_format, parse_
 _FALSE_ALARM_RATE = 0.03  # For a whole table.
 _MIN_EFFECT = 0.2  # Cohen's h: from 50% to 60%, from 5% to 10%, or from 0% to 1%.
 _MAX_ROWS = 20_000
+_FLOAT32_TOLERANCE = 1e-7
 _MAX_MESSAGES = 10
 _SHIFTED, _EMPTY, _NEWLY_CODED = "has shifted", "is empty", "is newly coded"
 _MAX_EXAMPLES, _MAX_EXAMPLE_LENGTH = 3, 40
@@ -81,13 +82,18 @@ def _parse_numbers(series: pd.Series, date_order: str | None) -> np.ndarray:
 
 
 def _compare_missing(name: str, value_count: int, row_count: int, summary: ColumnSummary) -> _Proportion:
+    saved_count, saved_total, new_count = summary.missing_count, summary.row_count, row_count - value_count
+    if value_count and new_count * saved_total > saved_count * row_count:
+        # The source's excluded rows may have lacked the value, so they explain an increase up to their share.
+        explained = min(summary.excluded_count, (new_count * saved_total - saved_count * row_count) // value_count)
+        saved_count, saved_total = saved_count + explained, saved_total + explained
     problem = _SHIFTED if value_count else _EMPTY
-    counts = summary.missing_count, summary.row_count, row_count - value_count, row_count
-    return _Proportion(name, problem, "rows have no value", *counts)
+    return _Proportion(name, problem, "rows have no value", saved_count, saved_total, new_count, row_count)
 
 
 def _compare_numbers(name: str, numbers: np.ndarray, summary: ColumnSummary) -> Iterator[_Proportion]:
-    values, saved_total = numbers[np.isfinite(numbers)], summary.row_count - summary.missing_count
+    is_code = np.isclose(numbers[:, None], summary.missing_codes or [], rtol=_FLOAT32_TOLERANCE, atol=0).any(axis=1)
+    values, saved_total = numbers[np.isfinite(numbers) & ~is_code], summary.row_count - summary.missing_count
     yield _compare_missing(name, len(values), len(numbers), summary)
     cut_points = summary.cut_points or []
     new_counts = mask_up_to(values, np.array(cut_points)).sum(axis=1).tolist()

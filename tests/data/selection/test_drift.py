@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from fsmeta.data.build import build_dataset_from_arrays
 from fsmeta.data.selection.drift import describe_drift
 from fsmeta.data.selection.summaries import summarize_columns
+from fsmeta.data.test_set import build_test_set
 from fsmeta.io.options import ReadOptions
 
 
@@ -68,6 +70,30 @@ def test_changed_column_is_named(name, change, problem):
     summaries, frame = summarize_frame(draw_rows(rng, 500)), draw_rows(rng, 300)
     (message,) = describe_drift(frame.assign(**{name: change(frame[name])}), summaries, None)
     assert message.startswith(f"Column {name!r} {problem}")
+
+
+def draw_rows_with_codes(rng):
+    frame = pd.DataFrame({"tenure": rng.uniform(0, 40, 600), "dose": rng.normal(size=600), "y": rng.normal(size=600)})
+    frame.loc[rng.random(600) < 0.2, "tenure"] = -999
+    frame.loc[rng.random(600) < 0.1, ["dose", "y"]] = [np.nan, -999]
+    return frame
+
+
+def test_sentinel_codes_and_unlabeled_rows_are_no_change():
+    rng = np.random.default_rng(0)
+    dataset, frame = build_dataset_from_arrays(draw_rows_with_codes(rng), "y"), draw_rows_with_codes(rng)
+    assert describe_drift(frame, summarize_columns(dataset), None) == []
+    assert len(describe_drift(frame.assign(dose=frame["dose"][:300]), summarize_columns(dataset), None)) == 1
+    features, rows = build_test_set(dataset, frame, "y", notes=[])
+    expected = frame[frame["y"] != -999].replace(-999, np.nan)
+    np.testing.assert_array_equal(np.column_stack([features.values, rows.y]), expected)
+
+
+def test_later_rows_of_a_stationary_series_seldom_warn():
+    rng, y = np.random.default_rng(0), np.arange(500) % 2
+    series = pd.DataFrame(lfilter([1], [1, -0.95], rng.normal(size=(10_500, 5)), axis=0)).rename(columns=str)
+    summaries = summarize_columns(build_dataset_from_arrays(series[:500], y, times=np.arange(500)))
+    assert sum(bool(describe_drift(series[start:][:500], summaries, None)) for start in range(500, 10_500, 500)) <= 1
 
 
 def test_float_precision_and_letter_case_are_no_change():
