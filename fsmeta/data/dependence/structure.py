@@ -12,12 +12,16 @@ from fsmeta.data.dependence.interpolation import find_interpolated_rows
 from fsmeta.data.dependence.keys import ExcludedKeys
 from fsmeta.data.dependence.time_order import TimeOrder, can_validate_forward, infer_time_order, is_usable_time
 from fsmeta.data.feature_matrix import to_feature_matrix
+from fsmeta.data.parsing.row_values import add_row_gap
+from fsmeta.data.row_data import RowData
 from fsmeta.formatting import format_count
 from fsmeta.io.options import ReadOptions
 from fsmeta.io.roles import ColumnRole
 
 _NO_TIME_HINT = "--no-time (in Python, times=False) overrules this."
 _BLOCK_COUNT = 10
+_GAP_DECAY_TIMES = 3  # The default gap, in units of the time in which the autocorrelation decays by a factor of e.
+_GAP_FRACTION, _MAX_GAP_FRACTION = 0.04, 0.06  # Its limits as fractions of the rows, before and after widening to ties.
 
 
 def exclude_interpolated_rows(dataset: Dataset) -> Dataset:
@@ -97,17 +101,27 @@ def _add_time_order(
 
     if order and not options.gap and not can_validate_forward(dataset.y, dataset.task, times):
         return dataset if dependence.key or dataset.rows.groups is not None else _add_blocks(dataset, times, reason)
-    statement = "The row order is used as the time order" if column is None else f"{source} is the time column"
-    warning = f"{statement}, since {reason}. Test rows are later than training rows. {_NO_TIME_HINT}"
-    dataset = replace(
-        dataset, rows=dataset.rows._replace(times=times), time_column=column, warnings=[*dataset.warnings, warning]
-    )
+    dataset = replace(dataset, rows=dataset.rows._replace(times=times), time_column=column)
     if column is not None and column not in protected:
         dataset = dataset.assign_role(column, ColumnRole("time", f"inferred, since {reason}"))
     if undated_count := int(np.isnan(times).sum()):
         note = f"Excluded {format_count(undated_count, 'row')} with no time."
         dataset = replace(dataset.take_rows(np.flatnonzero(~np.isnan(times))), notes=[*dataset.notes, note])
-    return dataset
+    if order and options.gap is None:
+        dataset = replace(dataset, rows=_add_default_gap(dataset.rows, order.correlation))
+    statement = "The row order is used as the time order" if column is None else f"{source} is the time column"
+    gap = f", after a gap of {format_count(int(dataset.rows.gap), 'row')}" if dataset.rows.gap else ""
+    warning = f"{statement}, since {reason}. Test rows are later than training rows{gap}. {_NO_TIME_HINT}"
+    return replace(dataset, warnings=[*dataset.warnings, warning])
+
+
+def _add_default_gap(rows: RowData, correlation: float) -> RowData:
+    """Omit the training rows whose targets reveal those of the first test rows, unless tied times make them many."""
+    assert rows.times is not None
+    rows_per_time = len(rows.y) / len(pd.unique(rows.times))
+    decay_rows = _GAP_DECAY_TIMES * rows_per_time / max(1 - correlation, 1 / len(rows.y))
+    separated = add_row_gap(rows, max(int(min(decay_rows, _GAP_FRACTION * len(rows.y))), 1))
+    return separated if separated.gap <= _MAX_GAP_FRACTION * len(rows.y) else rows
 
 
 def _describe_order(order: TimeOrder, source: str) -> str:

@@ -61,7 +61,12 @@ def add_gap(rows: RowData, gap: int | str, time_values: pd.Series | None, source
             if dates.notna().all():
                 return rows._replace(times=parse_times(dates, None), gap=parse_gap_seconds(gap))
         raise InputError(f"{prefix} is a duration, which needs a time column of dates. Give a number of rows.")
-    # Each time becomes its number of earlier rows. With ties, the gap is widened to whole times.
+    return add_row_gap(rows, gap)
+
+
+def add_row_gap(rows: RowData, gap: int) -> RowData:
+    """Replace each time by its number of earlier rows, and set a `gap` in rows. Ties widen it to whole times."""
+    assert rows.times is not None
     sorted_times = np.sort(rows.times)
     ranks = np.searchsorted(sorted_times, sorted_times)
     starts = np.unique(ranks[len(ranks) // 2 :])

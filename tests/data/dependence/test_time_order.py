@@ -59,6 +59,14 @@ def test_unrelated_series_scores_near_chance(dates):
     assert np.mean(scores) < 0.62
 
 
+def test_inferred_order_has_a_default_gap(rng):
+    table = draw_series(rng).assign(date=DATES)
+    dataset = build_dataset_from_arrays(table, "y")
+    assert {test.min() - train.max() - 1 for train, test in make_splits(dataset)} == {24}
+    assert "a gap of 24 rows" in dataset.warnings[0]
+    assert build_dataset_from_arrays(table, "y", options=ReadOptions(gap=0)).rows.gap == 0
+
+
 def test_inference_can_be_overruled(rng):
     table = draw_series(rng)
     assert build_dataset_from_arrays(table.assign(date=DATES), "y", times=False).rows.times is None
