@@ -150,7 +150,7 @@ class Results:
         """Return the predictions of each fold that has them stored."""
         record, folds = self._get_record(dataset), []
         classes, data_key = record["class_names"], record["data_key"]
-        names = schema.REGRESSION_PREDICTION_NAMES if record["task"] == "regression" else schema.PREDICTION_NAMES
+        names = schema.list_prediction_names(record["task"])
         method_keys = [key for key, method in self._manifest["methods"].items() if method == [selector, size, model]]
         for (repeat, fold, key), stored in sorted(self._get_latest_rows(data_key).items()):
             if key in method_keys and repeat < record["repeats"] and stored.has_predictions:

@@ -17,8 +17,6 @@ WEIGHTED_AUC_KEY = "auc_is_class_weighted"  # In `provenance`: OpenML weights th
 SCORE_NAMES = list(METRICS)
 COUNT_NAMES = ["n_train", "n_test", "n_asked", "n_selected"]
 TIME_NAMES = ["select_seconds", "fit_seconds", "predict_seconds", "tune_seconds"]
-PREDICTION_NAMES = ["test_rows", "actual", "predicted", "confidences"]
-REGRESSION_PREDICTION_NAMES = ["test_rows", "actual_values", "predicted_values", "confidences"]
 _TARGET_COLUMNS = {
     "classification": ("actual", "predicted", "int32"),
     "regression": ("actual_values", "predicted_values", "float64"),
@@ -79,6 +77,10 @@ def serialize_targets(task_name: str, actual: np.ndarray, predicted: np.ndarray)
     """Return the values of the result columns that hold a fold's actual and predicted targets."""
     actual_name, predicted_name, dtype = _TARGET_COLUMNS[task_name]
     return {actual_name: actual.astype(dtype), predicted_name: predicted.astype(dtype)}
+
+
+def list_prediction_names(task_name: str) -> list[str]:
+    return ["test_rows", *_TARGET_COLUMNS[task_name][:2], "confidences"]
 
 
 def list_part_files(directory: Path, table_name: str) -> list[Path]:

@@ -89,7 +89,7 @@ def _split_search(root: _Step, parameters: list[Parameter]) -> PulledMethod | No
     options = {each.name: each.value for each in parameters if each.flow_name == root.flow_name}
     options.pop("estimator", None)
     try:
-        grid = json.loads(options.pop("param_grid", None) or options.pop("param_distributions"))
+        grid = json.loads(options.pop("param_grid", "") or options.pop("param_distributions"))
         grid = dict(grid[0] if isinstance(grid, list) and len(grid) == 1 else grid.items())
     except ValueError, TypeError, KeyError, AttributeError, RecursionError:
         return None

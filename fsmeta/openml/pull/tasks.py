@@ -75,8 +75,8 @@ def describe_task(
     }
     record |= {"rows_used": record["rows"], "source_columns": record["columns"], "source_classes": record["classes"]}
     fold_sizes = {key: {"n_train": len(split.train), "n_test": len(split.test)} for key, split in splits.items()}
-    is_regression = dataset and dataset.task.is_regression
-    variances = {key: float(dataset.y[split.test].var()) for key, split in splits.items() if dataset and is_regression}
+    needs_r2 = dataset and dataset.task.default_metric == "r2"
+    variances = {key: float(dataset.y[split.test].var()) for key, split in splits.items() if dataset and needs_r2}
     return PulledTask(config, record, fold_keys, fold_sizes, variances)
 
 
