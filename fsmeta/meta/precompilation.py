@@ -27,14 +27,14 @@ from fsmeta.selectors.base import make_training_set
 
 # Between them, these selectors call every selector kernel.
 _SELECTORS = ("anova", "variance", "fcbf", "mrmr", "cmim", "relieff", "knn-forward", "ridge-forward", "extra-trees-rfe")
-_CLASSIFICATION_SELECTORS = (*_SELECTORS, "naive-bayes-forward")
+_SELECTORS_BY_TASK = {"classification": (*_SELECTORS, "naive-bayes-forward"), "regression": _SELECTORS}
 
 
 def compile_kernels() -> None:
     """Compile, or load from the cache, every kernel for both task types, all column types and sample weights."""
-    for task, is_mixed, is_weighted in product(("classification", "regression"), (False, True), (False, True)):
+    for task, is_mixed, is_weighted in product(_SELECTORS_BY_TASK, (False, True), (False, True)):
         training_set = _make_synthetic_set(task, is_mixed=is_mixed, is_weighted=is_weighted)
-        names = _SELECTORS if training_set.task.is_regression else _CLASSIFICATION_SELECTORS
+        names = _SELECTORS_BY_TASK[task]
         candidates = [Candidate(name, "0.5") for name in names]
         select_subsets(candidates, training_set, seed=0)
         landmarkers = list_landmarker_names(training_set.task)

@@ -15,9 +15,10 @@ class NeighborsLandmarker:
     def __init__(self, fold: Fold) -> None:
         self.train = fold.train.encoded.T.astype(np.float32)
         self.test = fold.test_encoded.T.clip(-MAX_MAGNITUDE, MAX_MAGNITUDE).astype(np.float32)
-        y, self.is_regression = fold.train.y, fold.train.task.is_regression
+        y, self.has_classes = fold.train.y, fold.train.task.has_classes
         self.center, self.scale = y.mean(), y.std() or 1.0  # Single precision needs a standardized regression target.
-        targets = (y[None] - self.center) / self.scale if self.is_regression else np.eye(fold.train.n_classes)[:, y]
+        scaled = y if self.has_classes else (y - self.center) / self.scale
+        targets = fold.train.task.make_target_matrix(scaled, fold.train.n_classes)
         self.targets = np.ascontiguousarray(targets, np.float32)
 
     def __call__(self, columns: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -27,7 +28,7 @@ class NeighborsLandmarker:
         buffers = np.empty_like(train_squares), np.empty(k, np.float32), np.zeros(k, np.int64)
         sums, means = np.zeros((2, test.shape[1], len(self.targets)))
         _compute_votes(np.dot(test.T, train), test_squares, train_squares, self.targets, *buffers, sums, means)
-        if not self.is_regression:
+        if self.has_classes:
             return sums, means
         return self.center + self.scale * sums / k, self.center + self.scale * means
 

@@ -58,9 +58,8 @@ class BoostingLandmarker(VarianceTreeLandmarker):
 
 def _build_targets(training_set: TrainingSet) -> np.ndarray:
     """Return the target or the class indicators, of shape (outputs, rows). Two classes need one indicator."""
-    y, class_count = training_set.y, training_set.n_classes
-    indicators = None if training_set.task.is_regression else np.eye(class_count)[int(class_count == 2) :, y]
-    return np.ascontiguousarray(y[None] if indicators is None else indicators)
+    targets = training_set.task.make_target_matrix(training_set.y, training_set.n_classes, is_minimal=True)
+    return np.ascontiguousarray(targets)
 
 
 def _score_root_splits(training_set: TrainingSet) -> np.ndarray:
