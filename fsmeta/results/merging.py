@@ -16,6 +16,7 @@ from fsmeta.results.reader import Results
 from fsmeta.results.weighted_auc import convert_to_weighted_auc, has_weighted_auc
 from fsmeta.versions import hash_json
 lazy from fsmeta.data.tasks import TASKS
+lazy from fsmeta.results.preparation import get_stored_encoding
 
 _METHOD_KEYS = ["selector", "size", "model"]
 
@@ -190,7 +191,10 @@ def _unify_datasets(
     if aliases:
         notes.append(f"Paired despite their names, having the same data and splits: {format_names(aliases)}.")
     if clashes:
-        notes.append(f"Not paired despite their names, having other data or splits: {format_names(clashes)}.")
+        notes.append(
+            f"Not paired despite their names, having other data, splits or encoding: {format_names(clashes)}. "
+            "`fsmeta bench --baselines` computes a study's own methods again on such tables."
+        )
     return mappings, pd.DataFrame(list(merged.values()), columns=sources[0].datasets.columns)
 
 
@@ -205,13 +209,13 @@ def _get_pairing_key(record: Record, all_records: list[Record]) -> Hashable:
     if "task_id" in origin and record.get("own_splits") and not record.get("altered"):
         return origin["server"].rstrip("/"), origin["task_id"]
     if "split_key" in record:
-        return record["checksum"], record["split_key"]
+        return record["checksum"], record["split_key"], get_stored_encoding(record)
     # Format 1 has only the data key, which also hashes the name. Recover the split key from a record that has one.
     for other in all_records:
         if "split_key" in other and other["checksum"] == record.get("checksum"):
             parts = other["checksum"], other["split_key"]
             if all(each["data_key"] == hash_json(each["name"], *parts) for each in (record, other)):
-                return parts
+                return *parts, "plain"
     return record["data_key"]
 
 

@@ -6,6 +6,7 @@ import warnings
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from fsmeta import FsmetaWarning, InputError, load_results
@@ -186,3 +187,10 @@ def test_command_line_plugin_is_found_in_current_directory(
     monkeypatch.chdir(tmp_path)
     options = ["--selectors", "mine.py:FirstColumnsSelector", "--data", "data", "--jobs", "1"]
     assert "10 results computed (0 failed)" in cli("bench", "study/study.toml", *options).out
+
+
+def test_results_under_different_encodings_do_not_pair(merge_studies, data_directory):
+    frame = pd.read_parquet(data_directory / "small.parquet")
+    frame.assign(c2=frame["c2"].mask(frame["c2"] > 0.3)).to_parquet(data_directory / "small.parquet")
+    with pytest.raises(InputError, match="splits or encoding: small"):
+        merge_studies({}, {"selectors": ["variance"], "prepare": {"encoding_method": "plain"}})
