@@ -20,7 +20,7 @@ class CovariateSpace(NamedTuple):
         """Span an indicator for each level and a spline for each numeric covariate. No value may be missing."""
         if covariates is None:
             return cls(np.empty((0, row_count)))
-        numeric_count = max(np.count_nonzero(covariates.n_levels == 0), 1)
+        numeric_count = max(covariates.width - len(covariates.levels), 1)
         term_count = int(np.clip(row_count // (MIN_ROWS_PER_TERM * numeric_count), 1, 1 + np.cbrt(row_count)))
         terms = np.concatenate(
             [

@@ -196,7 +196,7 @@ def _list_complete_rows(row_count: int, covariates: FeatureMatrix | None) -> np.
     is_missing = np.isnan(covariates.values)
     indices = np.flatnonzero(~is_missing.any(axis=1))
     if len(indices) < min(MIN_COMPLETE_ROWS, row_count):
-        name = covariates.names[is_missing.sum(axis=0).argmax()]
+        name = covariates.names[int(is_missing.sum(axis=0).argmax())]
         raise InputError(
             f"Only {len(indices)} of {row_count:,} rows have a value for every covariate, and {MIN_COMPLETE_ROWS} are "
             f"needed. Fill in the missing values of {name!r}, or do not adjust for it."

@@ -4,6 +4,8 @@ import numpy as np
 from scipy.stats import false_discovery_control
 
 STOREY_THRESHOLD = 0.1  # A low threshold keeps the estimate stable if columns are correlated (Blanchard and Roquain).
+# A shared factor's chance correlation with the target lowers all p-values, which Storey's estimate takes for signal.
+MAX_ESTIMATED_SIGNALS = 100
 ADAPTATION_FDR = 0.1
 PRIOR_COLUMN_COUNT = 5  # The number of discovered columns that the prior weights are worth.
 MAX_DIRECTION_BALANCE = 0.5  # The rarer direction keeps at least a quarter of the level.
@@ -37,7 +39,8 @@ def weight_directions(p_values: np.ndarray, signs: np.ndarray, is_counted: np.nd
 
 def compute_q_values(p_values: np.ndarray) -> np.ndarray:
     """Return Benjamini-Hochberg adjusted p-values times Storey's estimate of the fraction of null hypotheses."""
-    null_count = (1 + np.count_nonzero(p_values > STOREY_THRESHOLD)) / (1 - STOREY_THRESHOLD)
+    estimate = (1 + int(np.count_nonzero(p_values > STOREY_THRESHOLD))) / (1 - STOREY_THRESHOLD)
+    null_count = max(estimate, len(p_values) - MAX_ESTIMATED_SIGNALS)
     adjusted = false_discovery_control(p_values)
     # Storey's procedure controls the rate only for p-values up to its threshold.
     adapted = np.maximum(

@@ -48,7 +48,7 @@ def fit_strong_columns(columns: ColumnExpansion, target: Variables, strong: np.n
         _compute_suppression_z_score(each, residuals, fitted, is_weak) for each in (columns.linear, columns.levels)
     ]
     if max(z_scores) > MAX_SUPPRESSION_Z_SCORE or (
-        _are_redundant(regressors, target, basis) and _are_overdispersed(columns.linear, residuals, is_weak)
+        _has_redundancy(regressors, target, basis) and _has_overdispersion(columns.linear, residuals, is_weak)
     ):
         return ResidualFit(residuals, is_weak)
     p_values = np.fmin(
@@ -75,13 +75,13 @@ def _collect_regressors(columns: ColumnExpansion, strong: np.ndarray) -> list[np
     return blocks
 
 
-def _are_redundant(regressors: Variables, target: Variables, fit_basis: np.ndarray) -> bool:
+def _has_redundancy(regressors: Variables, target: Variables, fit_basis: np.ndarray) -> bool:
     """Check whether `regressors` repeat one signal. Their fit then averages out all noise but that which they share."""
     separate = np.sum((regressors.values @ target.values.T) ** 2 @ target.degrees) / target.values.shape[1]
     return bool(separate > MIN_REDUNDANCY * np.sum((fit_basis @ target.values.T) ** 2 @ target.degrees))
 
 
-def _are_overdispersed(variables: Variables, residuals: Variables, is_weak: np.ndarray) -> bool:
+def _has_overdispersion(variables: Variables, residuals: Variables, is_weak: np.ndarray) -> bool:
     """Check whether the columns of the mask `is_weak` have lower p-values with `residuals` than noise has."""
     p_values = Association(variables, residuals, len(is_weak)).test_sum()[is_weak]
     return bool(np.nansum(0.5 - p_values) > MAX_DISPERSION_Z_SCORE * np.sqrt(np.count_nonzero(p_values >= 0) / 12))
