@@ -25,7 +25,8 @@ PUBLIC_OBJECTS: dict[str, dict[str, tuple[str, ...]]] = {
     "Recommendations": {
         "fsmeta.recommend": (),
         "fsmeta.AutoSelector": ("fit",),
-        "fsmeta.Recommendation": ("pipeline", "to_dict"),
+        "fsmeta.Recommendation": ("explain_columns", "pipeline", "save", "to_dict"),
+        "fsmeta.load_selection": (),
         "fsmeta.advise.Advice": (),
         "fsmeta.advise.schema.Measurement": (),
     },

@@ -1,70 +1,104 @@
 """The advised selector as a step of a scikit-learn pipeline."""
 
-import json
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import validate_data
 
-from fsmeta.advise.candidates import select_candidate_subsets
+from fsmeta.advise.search.paths import select_columns
+from fsmeta.advise.strategies.relevant import compute_relevance
+from fsmeta.data.column_space import ColumnSpace
+from fsmeta.data.parsing.features import parse_kept_dates
+from fsmeta.data.source_view import SourceView, convert_container
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import FsmetaWarning
-from fsmeta.meta.portfolio import Candidate
 from fsmeta.selectors.base import BaseColumnSelector
 from fsmeta.selectors.fit_input import make_training_set
 
 
 class AdvisedSelector(BaseColumnSelector):
-    """Run a selector through the code that selected the advised columns.
+    """Run a selector through the code that selected the advised columns, within the same constraints.
 
     Parameters
     ----------
     selector : str
         A selector's name, or "own-importance" for elimination by the importances of `estimator`.
-    size : int or str
+    size : str
         The number of columns to select, or "auto" for a selector that picks its own.
-    task : {"classification", "regression"}
+    space : ColumnSpace
+        The columns of `X`, and the constraints on them.
+    task : str
     settings : dict, optional
         The selector's settings.
     estimator : estimator, optional
-    retained : sequence of int
-        The indices of the columns that are withheld from the selector, and kept beside its choice.
+    conversions : dict, optional
+        The arguments of `convert_columns` with which the selector reads `X`. `transform` converts nothing.
+    has_exposure : bool
+        Whether the weights are exposures.
     random_state : int
     """
 
     def __init__(
         self,
         selector: str,
-        size: int | str,
+        size: str,
+        space: ColumnSpace,
         *,
         task: str,
         settings: Mapping[str, Any] | None = None,
         estimator: Any = None,
-        retained: Sequence[int] = (),
+        conversions: Mapping[str, Any] | None = None,
+        has_exposure: bool = False,
         random_state: int = 0,
     ) -> None:
         self.selector = selector
         self.size = size
+        self.space = space
         self.task = task
         self.settings = settings
         self.estimator = estimator
-        self.retained = retained
+        self.conversions = conversions
+        self.has_exposure = has_exposure
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
         """Select columns. `groups` are integer codes, `times` are numbers, and `sample_weight` is positive."""
-        full_set = make_training_set(X, y, groups, sample_weight, self.task)
         validate_data(self, X, skip_check_array=True)
-        rows = full_set.rows._replace(groups=full_set.groups if groups is None else groups, times=times)
-        others = np.delete(np.arange(full_set.width), list(self.retained))
-        training_set = TrainingSet(full_set.columns.take_columns(others), rows, full_set.task)
-        candidate = Candidate(self.selector, str(self.size), json.dumps(self.settings or {}, sort_keys=True))
-        (subset,) = select_candidate_subsets([candidate], training_set, self.estimator, self.random_state)
-        self.support_ = ~np.isin(np.arange(full_set.width), np.delete(others, subset))
-        if not self.support_.any():
-            message = f"{self.selector} selected no column from these rows, so the model is fitted on all columns."
+        parsed = make_training_set(convert_columns(X, **self.conversions or {}), y, groups, sample_weight, self.task)
+        table = convert_container(X, getattr(self.estimator, "container", "pandas"))
+        source = SourceView.from_containers(table, np.arange(len(X)), np.arange(parsed.width), np.asarray(y), groups)
+        rows = parsed.rows._replace(groups=parsed.groups if groups is None else groups, times=times)
+        train, settings = TrainingSet(replace(parsed.columns, source=source), rows, parsed.task), self.settings or {}
+        if "fdr" in settings:
+            arguments = settings["fdr"], self.random_state, self.has_exposure
+            subset = compute_relevance(train, self.space, *arguments, resample_count=0).subset
+        else:
+            subset = select_columns(
+                self.selector, self.size, settings, train, self.estimator, self.space, self.random_state
+            )
+        if not len(subset):
+            subset = self.space.take_prefix(np.arange(train.width), train.width, train)
+            message = f"{self.selector} selected no column from these rows, so the model gets all that it may have."
             warnings.warn(message, FsmetaWarning, stacklevel=2)
-            self.support_[:] = True
+        self.support_ = np.isin(np.arange(train.width), subset)
         return self
+
+
+def convert_columns(
+    frame: pd.DataFrame,
+    categorical: Sequence[str] = (),
+    dates: Sequence[str] = (),
+    sentinels: Mapping[str, list[float]] | None = None,
+) -> pd.DataFrame:
+    """Return a copy with `categorical` as categories, date strings in `dates` as timestamps, and no `sentinels`."""
+    frame, names = frame.copy(deep=False), list(categorical)
+    if names:  # `astype` with a mapping would copy every column separately.
+        frame = pd.concat([frame.drop(columns=names), frame[names].astype("category")], axis=1)[frame.columns]
+    for name, codes in (sentinels or {}).items():
+        frame[name] = frame[name].mask(frame[name].isin(codes))
+    parse_kept_dates(frame, set(dates), date_order=None)
+    return frame

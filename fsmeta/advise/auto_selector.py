@@ -1,6 +1,7 @@
 """The recommender as a scikit-learn selector."""
 
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.utils.validation import validate_data
 from fsmeta.advise.recommender import recommend
 from fsmeta.advise.request import Request
 from fsmeta.exceptions import InputError
+from fsmeta.io.column_names import find_columns
 from fsmeta.io.options import ReadOptions
 from fsmeta.selectors.base import BaseColumnSelector
 
@@ -23,8 +25,14 @@ class AutoSelector(BaseColumnSelector):
     ----------
     model : str or estimator
         A model's name, or any scikit-learn estimator or Pipeline.
-    task, goal, metric, tolerance, fdr, cv, budget, keep, meta_model, n_jobs, random_state
+    task, goal, metric, tolerance, fdr, cv, budget, meta_model, n_jobs, random_state
         As for `fsmeta.recommend`.
+    k, require, feature_groups, costs, max_cost, max_correlation, adjust, exposure, gap
+        The constraints of `fsmeta.recommend`. `exposure` is the name of a column.
+    times : str or False, optional
+        The time column, or False to infer no time order, unless `fit` is given `times`.
+    keep : sequence of str
+        Columns that are never excluded, and are passed on beside the advised ones, as `fsmeta select` writes them.
 
     Attributes
     ----------
@@ -51,6 +59,16 @@ class AutoSelector(BaseColumnSelector):
         metric: Any = None,
         tolerance: float | None = None,
         fdr: float = Request.fdr,
+        k: int | float | None = None,
+        require: Sequence[str] = (),
+        feature_groups: Mapping[str, Sequence[str]] | None = None,
+        costs: Mapping[str, float] | None = None,
+        max_cost: float | None = None,
+        max_correlation: float | None = None,
+        adjust: Sequence[str] = (),
+        exposure: str | None = None,
+        gap: int | str | None = None,
+        times: Any = None,
         cv: Any = None,
         budget: float | str | None = None,
         keep: tuple[str, ...] = (),
@@ -64,6 +82,16 @@ class AutoSelector(BaseColumnSelector):
         self.metric = metric
         self.tolerance = tolerance
         self.fdr = fdr
+        self.k = k
+        self.require = require
+        self.feature_groups = feature_groups
+        self.costs = costs
+        self.max_cost = max_cost
+        self.max_correlation = max_correlation
+        self.adjust = adjust
+        self.exposure = exposure
+        self.gap = gap
+        self.times = times
         self.cv = cv
         self.budget = budget
         self.keep = keep
@@ -71,17 +99,17 @@ class AutoSelector(BaseColumnSelector):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
         """Select columns. The arguments are those of `fsmeta.recommend`."""
         if self.model is None or isinstance(self.model, list | tuple):
             raise InputError(f"model must be one model name or scikit-learn estimator; got {self.model!r}.")
         if y is None:
             raise InputError("AutoSelector requires y to be passed, but the target y is None.")
         parameters = self.get_params(deep=False) | {"random_state": self._seed, "measure": False}
-        self.recommendation_ = recommend(X, y, sample_weight=sample_weight, groups=groups, times=times, **parameters)
+        parameters |= {} if times is None else {"times": times}
+        self.recommendation_ = recommend(X, y, sample_weight=sample_weight, groups=groups, **parameters)
         validate_data(self, X, skip_check_array=True)
         dataset, selected = self.recommendation_.dataset, self.recommendation_.primary_advice.columns
-        assert dataset.source_columns is not None
-        self.support_ = np.zeros(self.n_features_in_, dtype=bool)
-        self.support_[dataset.source_columns[np.isin(dataset.columns.names, selected)]] = True
+        names = list(dataset.roles)
+        self.support_ = np.isin(names, [*selected, *find_columns(ReadOptions(keep=self.keep).keep, names)])
         return self

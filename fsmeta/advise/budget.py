@@ -1,44 +1,53 @@
-"""Consume an iterator of results until a deadline."""
+"""Run a recommendation in a process that is killed at the deadline, since a fit cannot be interrupted otherwise."""
 
-import threading
-import warnings
-from collections.abc import Iterator
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from threading import Timer
 from time import monotonic
 
-THREAD_NAME = "fsmeta-budget"
+import cloudpickle
+
+from fsmeta.advise.engine import iter_recommendations
+from fsmeta.advise.evidence import build_timeout_recommendation
+from fsmeta.advise.preparation import Run
+from fsmeta.advise.recommendation import Recommendation
+from fsmeta.exceptions import InputError
+from fsmeta.execution.job import send_output
+from fsmeta.execution.worker import JobError, Limits, Worker, WorkerClosedError
 
 
-def get_last_result_before[Result](deadline: float, default: Result, results: Iterator[Result]) -> Result:
-    """Return the last of `results` that is produced by `deadline`, a `time.monotonic` value, or else `default`.
-
-    A fit cannot be interrupted, so `results` runs in a thread that stops after its current step. It is a daemon
-    thread because the interpreter joins the threads of `concurrent.futures` at exit.
-    """
-    latest, errors, expired = default, [], threading.Event()
-
-    def collect_results() -> None:
-        nonlocal latest
-        try:
-            # Filters are global: if the caller set them, a thread that outlived it would restore them permanently.
-            with warnings.catch_warnings(action="ignore"):
-                for result in results:
-                    if expired.is_set():
-                        return
-                    latest = result
-        except Exception as error:
-            errors.append(error)
-
+def recommend_before(deadline: float, run: Run, log: Callable[[str], None]) -> Recommendation:
+    """Return the last recommendation that is ready by `deadline`, a value of `time.monotonic`."""
+    latest = None
     if (timeout := deadline - monotonic()) > 0:
-        thread = threading.Thread(target=collect_results, name=THREAD_NAME, daemon=True)
-        thread.start()
-        try:
-            thread.join(timeout)
-        finally:
-            expired.set()
-    if errors:
-        raise errors[0]
-    return latest
+        try:  # cloudpickle also takes estimators and scorers that are defined in a script or a notebook.
+            payload = cloudpickle.dumps((run, deadline))
+        except (TypeError, pickle.PicklingError) as error:
+            raise InputError(f"With a budget, the model and the metric must be picklable: {error}") from error
+        with closing(Worker()) as worker:
+            (timer := Timer(timeout, worker.close)).start()
+            try:
+                for output in worker.run_job(_run_job, payload, Limits()):
+                    if isinstance(output, InputError):
+                        raise output
+                    if isinstance(output, str):
+                        log(output)
+                    else:
+                        latest = output
+            except WorkerClosedError:
+                pass
+            except JobError as error:
+                raise InputError(f"The recommendation failed: {error}") from None
+            finally:
+                timer.cancel()
+    return build_timeout_recommendation(run) if latest is None else pickle.loads(latest)
 
 
-def is_background_thread_running() -> bool:
-    return any(thread.name == THREAD_NAME for thread in threading.enumerate())
+def _run_job(payload: bytes) -> Iterator[InputError]:
+    run, deadline = pickle.loads(payload)
+    try:
+        for recommendation in iter_recommendations(run, send_output, deadline):
+            send_output(cloudpickle.dumps(recommendation))
+    except InputError as error:
+        yield error

@@ -1,12 +1,13 @@
-"""Intervals for measured scores, and the choice of the best model."""
+"""Intervals for measured scores, and the optimism of choosing the best model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from fsmeta.advise.schema import BestModel
-from fsmeta.evaluation.jackknife import MeanEstimate, estimate_mean
+from fsmeta.data.training_set import TrainingSet
+from fsmeta.evaluation.jackknife import estimate_mean
 from fsmeta.evaluation.scoring import Scorer
 
 INTERVAL_QUANTILE = 0.95  # For a 90% interval.
@@ -16,49 +17,60 @@ BOOTSTRAP_COUNT = 1000
 REFIT_VARIANCE_FACTOR = 0.2
 
 
-def compute_half_width(fold_scores: Sequence[np.ndarray], test_overlap: float = 1.0, min_error: float = 0.0) -> float:
-    """Return the half-width of the 90% interval of the mean. A row is tested `test_overlap` times on average."""
-    estimate = estimate_mean(fold_scores)
-    error = compute_total_error(estimate, test_overlap, min_error)
-    return float(stdtrit(estimate.degrees_of_freedom, INTERVAL_QUANTILE) * error)
+class Difference(NamedTuple):
+    """A mean over folds of scores or of paired differences, in which higher is better."""
+
+    mean: float
+    standard_error: float
+    degrees_of_freedom: int
+
+    @property
+    def half_width(self) -> float:
+        """That of the 90% interval."""
+        return self.mean - self.compute_lower_bound(INTERVAL_QUANTILE)
+
+    def compute_lower_bound(self, confidence: float) -> float:
+        """Return the one-sided confidence bound, or NaN if it is undefined."""
+        return float(self.mean - stdtrit(self.degrees_of_freedom, confidence) * self.standard_error)
+
+    def get_interval(self, sign: int) -> tuple[float, float]:
+        """Return the 90% interval of `sign` times the mean."""
+        return round_score(sign * self.mean - self.half_width), round_score(sign * self.mean + self.half_width)
 
 
-def compute_min_error(scorer: Scorer, row_count: int) -> float:
-    """Return one row's contribution to the score. Near a perfect score, the jackknife's error is below it."""
-    return scorer.scale / row_count
-
-
-def compute_total_error(estimate: MeanEstimate, test_overlap: float, min_error: float) -> float:
-    """Return the standard error that includes the variance between fits on different rows, at least `min_error`."""
+def estimate_difference(
+    scores: Sequence[np.ndarray],
+    references: Sequence[np.ndarray] | None,
+    scorer: Scorer,
+    training_set: TrainingSet,
+    tested: np.ndarray,
+) -> Difference:
+    """Average `scores` minus `references`, by fold. `tested` lists the test rows of all folds in `training_set`."""
+    estimate = estimate_mean(scores if references is None else list(map(np.subtract, scores, references, strict=True)))
+    distinct = np.unique(tested)  # A row that is tested repeatedly counts once.
     refit_variance = estimate.fold_values.var(ddof=1) if len(estimate.fold_values) > 1 else 0.0
-    error = np.sqrt(test_overlap * estimate.standard_error**2 + REFIT_VARIANCE_FACTOR * refit_variance)
-    return float(np.maximum(error, min_error))
+    variance = len(tested) / len(distinct) * estimate.standard_error**2 + REFIT_VARIANCE_FACTOR * refit_variance
+    # Equal scores on few rows do not show a difference of zero, so the error is at least one row's contribution.
+    # A row of a rare class contributes most, as in a metric that weights the classes equally.
+    counts = np.bincount(training_set.task.get_class_strata(training_set.y[distinct]))
+    counts = counts[counts > 0]
+    min_error = scorer.scale / (len(counts) * counts.min() if len(counts) == 2 else len(distinct))
+    return Difference(estimate.mean, float(np.maximum(np.sqrt(variance), min_error)), estimate.degrees_of_freedom)
 
 
-def choose_best_model(
-    fold_scores: Mapping[str, Sequence[np.ndarray]],
-    sign: int,
-    seed: int,
-    max_score: float = np.inf,
-    min_error: float = 0.0,
-) -> BestModel:
-    """Choose the model with the highest mean, and subtract the optimism of that choice.
+def estimate_optimism(fold_scores: Sequence[Sequence[np.ndarray]], seed: int) -> float:
+    """Return by how much the mean of the first model is inflated by its having been chosen as the best.
 
     This is bootstrap bias-corrected cross-validation (Tsamardinos et al., 2018) over the jackknife's blocks: each
     resample of blocks chooses a model, which is then scored on the blocks outside the resample.
     """
-    means = {model: estimate_mean(scores).mean for model, scores in fold_scores.items()}
-    best = max(means, key=means.__getitem__)
-    blocks = np.array([np.concatenate(list(map(_compute_pseudovalues, scores))) for scores in fold_scores.values()])
+    blocks = np.array([np.concatenate(list(map(_compute_pseudovalues, scores))) for scores in fold_scores])
     blocks = blocks[:, np.isfinite(blocks).all(axis=0)]
-    optimism = 0.0
-    if (block_count := blocks.shape[1]) > 2:
-        counts = np.random.default_rng(seed).multinomial(block_count, [1 / block_count] * block_count, BOOTSTRAP_COUNT)
-        shortfalls = blocks[list(means).index(best)] - blocks[(counts @ blocks.T).argmax(axis=1)]
-        optimism = max(float(shortfalls[counts == 0].mean()), 0.0)
-    score, half_width = means[best] - optimism, compute_half_width(fold_scores[best], min_error=min_error)
-    low, high = sorted(round_score(sign * min(bound, max_score)) for bound in (score - half_width, score + half_width))
-    return BestModel(best, round_score(sign * score), (low, high))
+    if (block_count := blocks.shape[1]) <= 2:
+        return 0.0
+    counts = np.random.default_rng(seed).multinomial(block_count, [1 / block_count] * block_count, BOOTSTRAP_COUNT)
+    shortfalls = blocks[0] - blocks[(counts @ blocks.T).argmax(axis=1)]
+    return max(float(shortfalls[counts == 0].mean()), 0.0)
 
 
 def round_score(value: float) -> float:

@@ -1,38 +1,42 @@
 """The outer cross-validation splits: fsmeta's own, or those of the user's `cv`."""
 
 import warnings
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import PredefinedSplit, check_cv
 
+from fsmeta.advise.problem import make_default_splits
 from fsmeta.data.splits import Split
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import InputError
 
-DEFAULT_FOLD_COUNT, MAX_FOLD_COUNT = 5, 10
-_SEED_OFFSET = 200  # Outer folds differ from those of the landmarkers and of verification.
+MAX_FOLD_COUNT = 10
 
 
 def make_outer_splits(
     training_set: TrainingSet, cv: Any, source_rows: np.ndarray, seed: int, messages: list[str]
 ) -> list[Split]:
-    """Split by `cv`: None, a fold count, a scikit-learn splitter, or pairs of indices into the source's rows.
+    """Split by `cv`: a fold count, a scikit-learn splitter, or pairs of indices into the source's rows.
 
     `messages` receives a warning if the splits of `cv` divide a group.
     """
-    if cv is None or isinstance(cv, Integral):
-        if cv is not None and cv < 2:
+    if isinstance(cv, Integral):
+        if int(cv) < 2:
             raise InputError(f"cv must be at least 2; got {cv}.")
-        return training_set.splits(int(cv or DEFAULT_FOLD_COUNT), (seed + _SEED_OFFSET) % 2**31)
+        return make_default_splits(training_set, int(cv), seed)
     try:
         with warnings.catch_warnings(action="ignore"):
-            pairs = check_cv(cv).split(np.empty((training_set.n_rows, 1)), training_set.y, training_set.groups)
+            source = training_set.columns.source
+            assert source
+            X = replace(source, columns=np.arange(source.X.shape[1])).get_table()  # It may read an excluded column.
+            pairs = check_cv(cv).split(X, source.y, training_set.groups if source.groups is None else source.groups)
             if isinstance(cv, PredefinedSplit) or not hasattr(cv, "split"):
                 pairs = ([_locate_rows(indices, source_rows) for indices in pair] for pair in pairs)
             splits = _limit_splits(pairs, training_set.n_rows)
-    except (TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"cv cannot split this table: {error}") from error
     times, groups = training_set.times, training_set.groups
     if times is not None and any(times[train].max() > times[test].min() for train, test in splits):
@@ -51,11 +55,14 @@ def make_outer_splits(
 def inherit_split_structure(training_set: TrainingSet, cv: Any, splits: list[Split]) -> TrainingSet:
     """Make inner folds respect the order or the blocks by which the user's `cv` separates rows."""
     rows = training_set.rows
-    if isinstance(cv, Integral) or getattr(cv, "shuffle", False) or rows.times is not None:
+    if isinstance(cv, Integral) or getattr(cv, "shuffle", False):
         return training_set
     tested = np.concatenate([split.test for split in splits])
-    if _is_forward(splits):
-        rows = rows._replace(times=np.arange(training_set.n_rows, dtype=np.float64))
+    if rows.times is not None or _is_forward(splits):
+        times = np.arange(training_set.n_rows, dtype=np.float64) if rows.times is None else rows.times
+        # The span from each split's last training row to the row before its test rows.
+        gaps = [times[times < times[test].min()].max(initial=-np.inf) - times[train].max() for train, test in splits]
+        rows = rows._replace(times=times, gap=max(rows.gap, min(gaps)))
     elif rows.groups is None and len(splits) > 2 and len(tested) == len(np.unique(tested)) == training_set.n_rows:
         fold_indices = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
         rows = rows._replace(groups=fold_indices[np.argsort(tested)])

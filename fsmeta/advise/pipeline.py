@@ -1,27 +1,32 @@
 """Build a scikit-learn pipeline from a recommendation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn import config_context
-from sklearn.base import clone, is_regressor
-from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils.validation import has_fit_parameter
 
-from fsmeta.advise.advised_selector import AdvisedSelector
-from fsmeta.advise.compact import OWN_IMPORTANCE
+from fsmeta.advise.advised_selector import AdvisedSelector, convert_columns
 from fsmeta.advise.schema import Advice, RecommendationData
+from fsmeta.advise.search.paths import OWN_IMPORTANCE
 from fsmeta.data.build import to_series
+from fsmeta.data.caller_data import find_class_labels
 from fsmeta.data.encoding import Encoder
+from fsmeta.data.exposure import EXPOSURE_ROLE
 from fsmeta.data.feature_matrix import as_pandas
-from fsmeta.data.parsing.features import parse_kept_dates
+from fsmeta.data.parsing.extreme_values import get_sentinels, is_sentinel_note
 from fsmeta.data.parsing.labels import parse_labels
 from fsmeta.data.parsing.row_values import encode_groups, parse_times, parse_weights
-from fsmeta.evaluation.subset_model import find_weight_parameter, is_given_raw_columns
+from fsmeta.data.sentinels import find_column_sentinels
+from fsmeta.data.source_view import convert_container
+from fsmeta.evaluation.boosting_libraries import find_library
+from fsmeta.evaluation.column_settings import has_column_settings, list_components
+from fsmeta.evaluation.estimator_adaptation import AdaptedEstimator, clone_estimator
+from fsmeta.evaluation.fit_metadata import find_fit_keyword
 from fsmeta.exceptions import InputError, format_names
 from fsmeta.io.column_names import deduplicate_names
 from fsmeta.selectors.sizes import AUTO
@@ -33,7 +38,8 @@ class AdvicePipeline(Pipeline):
     """A Pipeline that reads its input as `recommend` does.
 
     It omits rows with no target, no time or a weight of zero, and merges variants of a label. `row_columns` maps
-    "sample_weight", "groups" and "times" to the columns of `X` that `fit` reads if it is not given these arguments.
+    the keyword arguments of `fit` to the columns of `X` that it reads if it is not given them. With `has_exposure`, it
+    divides the target by the exposure, and predicts that rate. With `has_sentinels`, a sentinel code is no target.
     """
 
     def __init__(
@@ -41,38 +47,56 @@ class AdvicePipeline(Pipeline):
         steps: list[tuple[str, Any]],
         *,
         row_columns: Mapping[str, str] | None = None,
+        has_exposure: bool = False,
+        has_sentinels: bool = False,
         transform_input: list[str] | None = None,
         memory: Any = None,
         verbose: bool = False,
     ) -> None:
         super().__init__(steps, transform_input=transform_input, memory=memory, verbose=verbose)
         self.row_columns = row_columns
+        self.has_exposure = has_exposure
+        self.has_sentinels = has_sentinels
 
     def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, times: Any = None, **params: Any
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+        times: Any = None,
+        exposure: Any = None,
+        **params: Any,
     ) -> Self:
         """Fit all steps. `sample_weight`, `groups` and `times` go to those that take them."""
-        X, given = as_pandas(X), {"sample_weight": sample_weight, "groups": groups, "times": times}
-        present = deduplicate_names(X.columns.tolist()) if isinstance(X, pd.DataFrame) else []
-        values = {
-            key: X.iloc[:, present.index(name)] for key, name in (self.row_columns or {}).items() if name in present
-        }
-        X, y, row_values = self._prepare_rows(
-            X, y, values | {key: each for key, each in given.items() if each is not None}
-        )
+        given = {"sample_weight": sample_weight, "groups": groups, "times": times, "exposure": exposure}
+        X, y, row_values = self._prepare_rows(X := as_pandas(X), y, self._read_row_values(X, given))
         for name, step in self.steps:
-            keywords = {key: key for key in row_values if has_fit_parameter(step, key)}
-            if "sample_weight" in row_values and (keyword := find_weight_parameter(step)):
-                keywords["sample_weight"] = keyword
-            params |= {f"{name}__{keyword}": row_values[key] for key, keyword in keywords.items()}
+            keywords = {key: find_fit_keyword(step, key) for key in row_values}
+            params |= {f"{name}__{keyword}": row_values[key] for key, keyword in keywords.items() if keyword}
         with config_context(enable_metadata_routing=False):
             return super().fit(X, y, **params)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
-        values = {} if sample_weight is None else {"sample_weight": sample_weight}
-        X, y, row_values = self._prepare_rows(as_pandas(X), y, values)
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, exposure: Any = None, **params: Any) -> float:
+        values = self._read_row_values(X := as_pandas(X), {"exposure": exposure})
+        X, y, row_values = self._prepare_rows(
+            X, y, values | ({} if sample_weight is None else {"sample_weight": sample_weight})
+        )
         with config_context(enable_metadata_routing=False):
             return super().score(X, y, **row_values, **params)
+
+    def _read_row_values(self, X: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Return each value of `given` that is set, or else the column of `X` for that key, if there is one."""
+        present = deduplicate_names(X.columns.tolist()) if isinstance(X, pd.DataFrame) else []
+        columns = {key: name for key, name in (self.row_columns or {}).items() if key in given and name in present}
+        values = {key: X.iloc[:, present.index(name)] for key, name in columns.items()}
+        values |= {key: each for key, each in given.items() if each is not None}
+        if self.has_exposure != ("exposure" in values):
+            raise InputError(
+                "The pipeline takes an exposure, as a column or argument, if and only if `recommend` had one."
+            )
+        return values
 
     def _prepare_rows(self, X: Any, y: Any, values: Mapping[str, Any]) -> tuple[Any, np.ndarray, dict[str, np.ndarray]]:
         """Return the usable rows of `X`, of the target, and of the parsed `values`, which are keyed by parameter."""
@@ -80,6 +104,8 @@ class AdvicePipeline(Pipeline):
         target = to_series(X[y] if isinstance(y, str) else y, "y", row_count).astype(object)
         if is_regressor(self):
             target = pd.to_numeric(target).replace([np.inf, -np.inf], np.nan)
+            if self.has_sentinels:
+                target = target.mask(target.isin(find_column_sentinels(target.to_numpy(np.float64))))
         else:
             target = _clean_labels(target)
         series = {key: to_series(each, key, row_count) for key, each in values.items()}
@@ -87,6 +113,10 @@ class AdvicePipeline(Pipeline):
         if "sample_weight" in series:
             parsed["sample_weight"] = parse_weights(series["sample_weight"])
             is_used = is_used & (parsed["sample_weight"] > 0)
+        if "exposure" in series:
+            exposure = parse_weights(series["exposure"])
+            parsed["sample_weight"], is_used = parsed.get("sample_weight", 1) * exposure, is_used & (exposure > 0)
+            target = target / np.where(exposure > 0, exposure, 1)
         if "times" in series:
             parsed["times"] = parse_times(series["times"], None)
             is_used = is_used & ~np.isnan(parsed["times"])
@@ -100,70 +130,78 @@ class AdvicePipeline(Pipeline):
 
 
 def build_pipeline(recommendation: RecommendationData, advice: Advice, fixed: bool) -> Pipeline:
-    dataset, estimator = recommendation.dataset, recommendation.estimators[advice.model]
-    names = advice.columns if fixed or not advice.columns else list(dataset.columns.names)
-    arguments: dict[str, Any] = {"names": names}
+    dataset, estimator = recommendation.dataset, clone_estimator(recommendation.estimators[advice.model])
+    names = advice.columns if fixed or not advice.columns else list(recommendation.space.names)
+    nominal = {dataset.columns.names[column] for column in dataset.columns.levels}
+    conversions = {
+        "categorical": [name for name in names if name in nominal],
+        "dates": [name for name in dataset.kept if name in names and name not in nominal],
+        "sentinels": {names[index]: codes for index, codes in get_sentinels(dataset.roles, names).items()},
+    }
+    is_adapted = isinstance(estimator, AdaptedEstimator)
+    is_raw = is_adapted and estimator.input_kind == "raw"
+    arguments: dict[str, Any] = {"names": names} | ({} if is_raw else conversions)
     if not recommendation.has_column_names and dataset.source_columns is not None:
         positions = dict(zip(dataset.columns.names, dataset.source_columns.tolist(), strict=True))
         arguments["positions"] = [positions[name] for name in names]
-    nominal = {dataset.columns.names[column] for column in dataset.columns.levels}
-    if categorical := [name for name in names if name in nominal]:
-        arguments["categorical"] = categorical
-    if dates := [name for name in dataset.kept if name in names and name not in nominal]:
-        arguments["dates"] = dates
     steps = [("columns", FunctionTransformer(take_columns, kw_args=arguments, feature_names_out=_get_output_names))]
+    if names and advice.selector != "none" and not fixed:
+        selector = AdvisedSelector(
+            advice.selector,
+            advice.size if advice.size == AUTO or recommendation.space.is_constrained else str(len(advice.columns)),
+            recommendation.space,
+            task=recommendation.task,
+            settings=dict(advice.settings) or None,
+            estimator=clone_estimator(estimator) if advice.selector == OWN_IMPORTANCE else None,
+            has_exposure=recommendation.has_exposure,
+            random_state=recommendation.seed,
+            conversions=conversions if is_raw else None,
+        )
+        steps.append(("select", selector.set_output(transform="pandas")))
     if not names:  # Without columns, only the distribution of the target can be learned.
-        estimator = DummyRegressor() if dataset.task.is_regression else DummyClassifier()
-    elif advice.selector != "none" and not fixed:
-        steps.append(("select", _build_selector(recommendation, advice).set_output(transform="pandas")))
-    if names and not is_given_raw_columns(estimator):
-        steps.append(("encode", Encoder(task=recommendation.task)))
+        estimator = dataset.task.make_constant_estimator()
+    elif not (is_adapted and _needs_adapter(estimator, dataset.rows.has_metadata)):
+        if is_raw and estimator.container != "pandas":
+            steps.append(
+                ("convert", FunctionTransformer(convert_container, kw_args={"container": estimator.container}))
+            )
+        estimator = estimator.estimator if is_adapted else estimator
+        if not is_raw and (is_adapted or not isinstance(estimator, Pipeline)):
+            steps.append(("encode", Encoder(task=recommendation.task, detect_sentinels=False)))
     row_columns = {
-        _PARAMETERS_BY_ROLE[role.kind]: name for name, role in dataset.roles.items() if role.kind in _PARAMETERS_BY_ROLE
+        "exposure" if role == EXPOSURE_ROLE else _PARAMETERS_BY_ROLE[role.kind]: name
+        for name, role in dataset.roles.items()
+        if role.kind in _PARAMETERS_BY_ROLE
     }
-    return AdvicePipeline([*steps, ("model", clone(estimator))], row_columns=row_columns or None)
-
-
-def count_selected_columns(recommendation: RecommendationData, advice: Advice) -> int:
-    """Return the number of columns that the advised selector picked, which excludes the suspects."""
-    return len(advice.columns) - len(recommendation.retained_suspects)
-
-
-def _build_selector(recommendation: RecommendationData, advice: Advice) -> AdvisedSelector:
-    names = list(recommendation.dataset.columns.names)
-    return AdvisedSelector(
-        advice.selector,
-        AUTO if advice.size == AUTO else count_selected_columns(recommendation, advice),
-        task=recommendation.task,
-        settings=dict(advice.settings) or None,
-        estimator=clone(recommendation.estimators[advice.model]) if advice.selector == OWN_IMPORTANCE else None,
-        retained=tuple(map(names.index, recommendation.retained_suspects)),
-        random_state=recommendation.seed,
+    return AdvicePipeline(
+        [*steps, ("model", estimator)],
+        row_columns=row_columns or None,
+        has_exposure=recommendation.has_exposure,
+        has_sentinels=any(map(is_sentinel_note, dataset.notes)),
     )
 
 
-def _clean_labels(labels: pd.Series) -> pd.Series:
+def _needs_adapter(adapted: AdaptedEstimator, has_metadata: bool) -> bool:
+    components = list_components(adapted.estimator)
+    return (has_metadata and len(components) > 1) or any(
+        find_library(each) or has_column_settings(each) for each in components
+    )
+
+
+def _clean_labels(values: pd.Series) -> pd.Series:
     """Give each class one of its original values if scikit-learn accepts those, and otherwise its name."""
-    codes, classes = parse_labels(labels, is_declared=False, keep_singletons=True, notes=[])
-    values = [labels[codes == code].value_counts().index[0] for code in range(len(classes))]
-    kind = pd.api.types.infer_dtype(values)
-    is_accepted = kind in ("string", "integer", "boolean") or (
-        kind == "floating" and all(map(float.is_integer, values))
-    )
-    return pd.Series(np.array([*(values if is_accepted else classes), None], dtype=object)[codes])
+    codes, classes = parse_labels(values, is_declared=False, keep_singletons=True, notes=[])
+    labels = find_class_labels(values[codes >= 0], codes[codes >= 0], classes)
+    return pd.Series(np.array([*labels.tolist(), None], dtype=object)[codes])
 
 
 def take_columns(
     X: Any,
     names: list[str],
     positions: list[int] | None = None,
-    categorical: list[str] | None = None,
-    dates: Sequence[str] = (),
+    **conversions: Any,
 ) -> pd.DataFrame:
-    """Return the columns of `X` at `positions`, or else those called `names`, as a DataFrame.
-
-    The columns `categorical` become categories, and those among `dates` that hold date strings become timestamps.
-    """
+    """Return the columns of `X` at `positions`, or else those called `names`, as a DataFrame; see `convert_columns`."""
     X = as_pandas(X)
     if hasattr(X, "tocsc"):
         frame = pd.DataFrame(X.tocsc()[:, positions].toarray())
@@ -176,11 +214,7 @@ def take_columns(
         if missing := [name for name in names if name not in X.columns]:
             raise InputError(f"X lacks these columns: {format_names(missing)}.")
         frame = X[names]
-    frame = frame.set_axis(names, axis=1)
-    if categorical:  # `astype` with a mapping would copy every column separately.
-        frame = pd.concat([frame.drop(columns=categorical), frame[categorical].astype("category")], axis=1)[names]
-    parse_kept_dates(frame, set(dates), date_order=None)
-    return frame
+    return convert_columns(frame.set_axis(names, axis=1), **conversions)
 
 
 def _get_output_names(step: FunctionTransformer, _: Any) -> np.ndarray:

@@ -2,31 +2,25 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from time import monotonic
 from typing import Any
 
-from joblib import effective_n_jobs
-from threadpoolctl import ThreadpoolController
-
-from fsmeta.advise.budget import get_last_result_before
-from fsmeta.advise.engine import RecommendationEngine, TestSet
-from fsmeta.advise.model_context import infer_model_task
+from fsmeta.advise.engine import iter_recommendations
+from fsmeta.advise.estimator_input import find_transformed_columns
+from fsmeta.advise.models import infer_model_task
+from fsmeta.advise.preparation import Run, prepare_run
+from fsmeta.advise.problem import ignore_step
 from fsmeta.advise.recommendation import Recommendation
 from fsmeta.advise.request import Request
-from fsmeta.advise.text.formatting import list_warnings
-from fsmeta.compiled import watch_compilation
-from fsmeta.data.build import build_dataset_from_arrays
-from fsmeta.data.dataset import Dataset
-from fsmeta.data.test_set import build_test_set
+from fsmeta.advise.text.sentences import list_warnings
+from fsmeta.data.build import build_dataset_from_arrays, to_series
+from fsmeta.data.caller_data import make_source_view, make_test_set
 from fsmeta.exceptions import FsmetaWarning, InputError
+from fsmeta.io.constraints import Constraints
 from fsmeta.io.options import ReadOptions
-
-_get_threadpool_controller = cache(ThreadpoolController)  # Its library scan takes longer than a small dataset's advice.
+lazy from fsmeta.advise.budget import recommend_before
 
 
 def recommend(
@@ -39,11 +33,20 @@ def recommend(
     metric: Any = None,
     tolerance: float | None = None,
     fdr: float = Request.fdr,
+    k: int | float | None = None,
+    require: Sequence[str] = (),
+    feature_groups: Mapping[str, Sequence[str]] | None = None,
+    costs: Mapping[str, float] | None = None,
+    max_cost: float | None = None,
+    max_correlation: float | None = None,
+    adjust: Sequence[str] = (),
+    exposure: Any = None,
     measure: bool = Request.measure,
     test: tuple[Any, ...] | None = None,
     sample_weight: Any = None,
     groups: Any = None,
     times: Any = None,
+    gap: int | str | None = None,
     cv: Any = None,
     budget: float | str | None = None,
     keep: Sequence[str] = (),
@@ -70,19 +73,37 @@ def recommend(
     metric : str or callable, optional
         A metric's name, a scikit-learn scorer's name, or a scorer. The default is AUC or R².
     tolerance : float, optional
-        The acceptable loss, in `metric`. The default is 0.005, or its equivalent for a metric in the target's unit.
+        The acceptable loss, in `metric`. The default is 0.005, and at most 5% of the model's lead over a constant.
     fdr : float
         The false discovery rate of the goal "relevant".
+    k : int or float, optional
+        The most columns to keep, required ones included; or that fraction of the columns.
+    require : sequence of str
+        Columns or feature groups that are always in the model. The others are chosen given these.
+    feature_groups : dict, optional
+        By name, lists of columns that are kept or dropped together.
+    costs : dict, optional
+        By column or feature group; any other costs 0. The goal "compact" then minimizes the cost.
+    max_cost, max_correlation : float, optional
+        The highest total cost, and the strongest association between two kept columns.
+    adjust : sequence of str
+        Covariates, given which the goal "relevant" tests each column. The other goals require them.
+    exposure : array-like or str, optional
+        The exposure over which `y` is a count or amount. Models then predict the rate.
     measure : bool
         Whether to cross-validate the whole procedure, and so report scores and the best model.
     test : tuple, optional
         `(X_test, y_test)` or `(X_test, y_test, weights)` to score the advice on. It affects no choice.
-    sample_weight, times : array-like or str, optional
-        One value per row, or the name of a column of `X`. With `times`, every split tests on later rows.
+    sample_weight : array-like or str, optional
+        One value per row, or the name of a column of `X`.
+    times : array-like, str or False, optional
+        Likewise; every split tests on later rows. By default a time order is detected; False prevents it.
     groups : array-like, str or False, optional
         Likewise; no split divides a group. By default a repeating key and copied rows are detected; False prevents it.
+    gap : int or str, optional
+        The rows, or a duration such as "7d", between the training and the test rows of a split in time.
     cv : int, splitter or iterable, optional
-        The outer folds, as in scikit-learn. Inner folds follow their blocks or their order.
+        The outer folds, as in scikit-learn. Inner folds follow their blocks, or their order and gap.
     budget : float or str, optional
         Seconds, or a duration such as "5m". The latest result by then is returned.
     keep, drop, categorical : sequence of str
@@ -119,6 +140,26 @@ def recommend(
     ('helps', True)
     """
     start_time = monotonic()
+    text_columns, has_exposure_values = find_transformed_columns(model, X), not isinstance(exposure, str | None)
+    constraints = Constraints.from_arguments(
+        hasattr(X, "columns"),
+        k=k,
+        require=require,
+        feature_groups=feature_groups,
+        costs=costs,
+        max_cost=max_cost,
+        max_correlation=max_correlation,
+        adjust=adjust,
+        exposure=None if has_exposure_values else exposure,
+    )
+    options = ReadOptions(keep=keep, drop=drop, categorical=categorical, gap=gap, no_group=groups is False)
+    options = replace(
+        options,
+        task="regression" if has_exposure_values else task,
+        no_time=times is False or not isinstance(cv, int | None),
+    )
+    # No selector can judge text that only the user's own transformer can read.
+    constraints.require = [*constraints.require, *(name for name in text_columns if name not in options.drop)]
     request = Request(
         model=model,
         goal=goal,
@@ -126,6 +167,7 @@ def recommend(
         metric=metric,
         fdr=fdr,
         measure=measure,
+        constraints=constraints,
         cv=cv,
         budget=budget,
         random_state=random_state,
@@ -134,52 +176,28 @@ def recommend(
     )
     if test is not None and not (isinstance(test, tuple | list) and len(test) in (2, 3)):
         raise InputError("test must be (X_test, y_test) or (X_test, y_test, weights).")
-    options = ReadOptions(keep=keep, drop=drop, categorical=categorical, task=task, no_group=groups is False)
+    if getattr(getattr(y, "dtype", None), "names", None):
+        raise InputError("y is a structured array, as for survival analysis, which fsmeta does not support.")
+    groups, times = (None if values is False else values for values in (groups, times))
+    options, model_task = constraints.update_options(options), infer_model_task(model)
     dataset = build_dataset_from_arrays(
-        X,
-        y,
-        None if groups is False else groups,
-        times,
-        options,
-        sample_weight=sample_weight,
-        model_task=infer_model_task(model),
+        X, y, groups, times, options, sample_weight=sample_weight, model_task=model_task
     )
-    test_notes: list[str] = []
-    test_set = None if test is None else build_test_set(dataset, *test, notes=test_notes)
-    recommendation = recommend_for_dataset(
-        replace(dataset, warnings=[*dataset.warnings, *test_notes]),
-        request,
-        start_time,
-        test_set=test_set,
-        has_column_names=getattr(X, "column_names", getattr(X, "columns", None)) is not None,
+    source, test_notes = make_source_view(dataset, X, y, groups), list[str]()
+    test_set = None if test is None else make_test_set(dataset, source, test_notes, *test)
+    exposures = (
+        to_series(exposure, "exposure", source.X.shape[0]).iloc[dataset.source_rows] if has_exposure_values else None
     )
+    dataset = replace(dataset, warnings=[*dataset.warnings, *test_notes])
+    recommendation = complete_run(prepare_run(dataset, request, test_set, source, exposures), start_time)
     for message in list_warnings(recommendation):
         warnings.warn(message, FsmetaWarning, skip_file_prefixes=(os.path.dirname(__file__),))
     return recommendation
 
 
-def recommend_for_dataset(
-    dataset: Dataset,
-    request: Request,
-    start_time: float,
-    *,
-    test_set: TestSet | None = None,
-    has_column_names: bool = True,
-    log: Callable[[str], None] = lambda step: None,
-) -> Recommendation:
-    """Recommend columns of `dataset`. The budget counts from `start_time`, and `log` receives each step's name."""
-    with ExitStack() as stack:
-        # Single-threaded fits make floating-point sums independent of the core count.
-        stack.enter_context(_get_threadpool_controller().limit(limits=1))
-        stack.enter_context(watch_compilation(lambda: log("Compiling, which happens once")))
-        mapper: Callable[..., Iterator[Any]] = map
-        if (job_count := effective_n_jobs(request.n_jobs or 1)) > 1:
-            pool = ThreadPoolExecutor(job_count)
-            stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-            mapper = pool.map
-        engine = RecommendationEngine(dataset, request, test_set, has_column_names, mapper, log)
-        if request.budget_seconds is None:
-            with warnings.catch_warnings(action="ignore"):  # Warnings from inner folds are not actionable.
-                return engine.compute_result()
-        deadline = start_time + request.budget_seconds
-        return get_last_result_before(deadline, engine.build_timeout_result(), engine.iter_results(deadline))
+def complete_run(run: Run, start_time: float, log: Callable[[str], None] = ignore_step) -> Recommendation:
+    """Any budget counts from `start_time`, and `log` receives each step's name."""
+    if run.request.budget_seconds is not None:
+        return recommend_before(start_time + run.request.budget_seconds, run, log)
+    (recommendation,) = iter_recommendations(run, log)
+    return recommendation

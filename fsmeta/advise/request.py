@@ -3,11 +3,12 @@
 import math
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
 from fsmeta.exceptions import InputError, make_unknown_name_error
+from fsmeta.io.constraints import Constraints
 from fsmeta.meta.goals import GOALS
 
 _SECONDS_BY_UNIT = {"": 1, "s": 1, "ms": 0.001, "m": 60, "min": 60, "h": 3600}
@@ -24,6 +25,8 @@ class Request:
     fdr: float = 0.1
     measure: bool = True
     has_report: bool = False  # Whether to compute the diagnostics that a report charts.
+    constraints: Constraints = field(default_factory=Constraints)
+    selector: str | None = None  # A selector's name, to measure instead of finding advice.
     cv: Any = None
     budget: float | str | None = None
     random_state: int = 0

@@ -5,29 +5,32 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from fsmeta.data.column_space import ColumnSpace
 from fsmeta.data.dataset import Dataset
+lazy from fsmeta.advise.strategies.base import Strategy
 
 
 @dataclass(frozen=True)
 class Option:
-    """A column subset and its selector. The gain over all columns is a forecast in AUC or R², with a 90% interval."""
+    """A column subset and its selector. The gain over all columns is in AUC or R², and None without a forecast."""
 
     selector: str
     size: str
     columns: list[str]
-    expected_gain: float
-    interval: tuple[float, float]
+    expected_gain: float | None
+    interval: tuple[float, float] | None
     settings: dict[str, Any] = field(default_factory=dict)
 
 
 class Point(NamedTuple):
-    """The candidate with the highest expected gain among those with `n_columns` columns."""
+    """The gain over all columns at one size, with its 90% interval."""
 
     selector: str
     n_columns: int
     expected_gain: float
     low: float
     high: float
+    cost: float | None = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Measurement:
     source : {"cross-validation", "test"}
         Where the scored rows came from.
     without_suspects : Measurement or None
-        The same without the columns suspected of target leakage, if there are any.
+        The same for the advice that leaves out the columns suspected of target leakage, if there are any.
 
     Examples
     --------
@@ -62,18 +65,14 @@ class Measurement:
     """
 
     metric: str
-    baseline_score: float  # With all columns.
-    score: float  # With the advice.
-    difference: float  # `score - baseline_score`.
-    interval: tuple[float, float]  # Of `difference`, at 90%.
-    row_count: int  # The rows of one fold, for training and testing; for a test set, its rows.
+    baseline_score: float
+    score: float
+    difference: float
+    interval: tuple[float, float]
+    row_count: int
     fold_count: int
-    source: str = "cross-validation"  # Or "test".
-    without_suspects: Measurement | None = None  # The same without the columns suspected of target leakage.
-
-    @property
-    def leak_free(self) -> Measurement:
-        return self.without_suspects or self
+    source: str = "cross-validation"
+    without_suspects: Measurement | None = None
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ class LossEstimate:
     loss: float
     interval: tuple[float, float]  # At 90%.
     confidence: float  # The one-sided confidence at which the loss was compared with the tolerance.
-    is_within_tolerance: bool  # If false, `columns` is only the best estimate, and the advice keeps all columns.
+    is_within_tolerance: bool  # If false, `columns` is only the best estimate.
 
 
 class ColumnRelevance(NamedTuple):
@@ -94,36 +93,35 @@ class ColumnRelevance(NamedTuple):
 
 
 class BestModel(NamedTuple):
-    """The model that scored best with its advice. The score is corrected for having been chosen as the best."""
+    """The model that scored best with its advice. The interval allows for its having been chosen as the best."""
 
     model: str
     score: float
     interval: tuple[float, float]  # At 90%.
 
 
-class SizeScore(NamedTuple):
-    column_count: int
-    score: float
-    half_width: float  # Of the 90% interval of the difference from all columns.
+class Effect(NamedTuple):
+    """The score without a kept column minus the score with it, and the 90% interval."""
+
+    difference: float
+    interval: tuple[float, float]
 
 
-class ColumnDiagnostic(NamedTuple):
-    name: str
-    importance: float  # The loss on test rows when the column is permuted.
-    half_width: float
-    selection_frequency: float
+@dataclass(frozen=True)
+class ColumnEvidence:
+    """What is known about the columns under one model's advice, by column name."""
+
+    q_values: Mapping[str, float] = field(default_factory=dict)
+    partners: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # Kept columns, with their associations.
+    effects: Mapping[str, Effect] = field(default_factory=dict)
+    curve: Sequence[Point] = ()  # Cross-validated, for a report.
 
 
-class Diagnostics(NamedTuple):
-    """What the report charts for one model."""
-
-    selector: str
-    curve: list[SizeScore]
-    advised_size: int
-    columns: list[ColumnDiagnostic]
-    frequency_size: int  # The subset size that selection frequencies refer to.
-    resample_count: int
-    row_count: int  # Of a training fold.
+class ColumnReason(NamedTuple):
+    column: str
+    status: str  # kept, redundant, no signal, too costly or excluded
+    reason: str
+    loss: float | None = None  # Without a kept column.
 
 
 class MetricDescription(NamedTuple):
@@ -148,9 +146,9 @@ class Advice(Option):
     verdict : {"helps", "unclear", "no-gain"}
         Whether selection raises the score, whatever the goal.
     p_helps : float
-        The forecast probability of a gain.
+        The probability of a gain: the forecast, combined with any measurement. None if there is no valid forecast.
     expected_gain : float
-        The forecast gain over all columns, in AUC or R².
+        Likewise, the gain over all columns in AUC or R².
     interval : tuple of float
         Its 90% interval.
     measured : Measurement or None
@@ -159,10 +157,14 @@ class Advice(Option):
         The scores from repeating the selection inside outer folds.
     compact : LossEstimate or None
         For the goal "compact": the `loss` of its `columns`, with `interval`, `confidence` and `is_within_tolerance`.
+    cost : float
+        The total cost of the columns.
+    tolerance : float or None
+        For the goal "compact": the acceptable loss for this model.
     droppable : int
         The number of columns that were measured to be droppable within the tolerance.
     alternatives, curve : list
-        The next best distinct subsets, and the best forecast at each number of columns.
+        The next best distinct subsets, and the gain at each size: forecast or, under constraints, cross-validated.
     stability : dict
         By column, the fraction of resampled training sets in which it was selected again.
     resamples : int
@@ -185,18 +187,20 @@ class Advice(Option):
     """
 
     model: str
-    verdict: str  # helps, no-gain or unclear
-    p_helps: float
-    measured: Measurement | None = None  # On the test set if one was given, else `cross_validated`.
+    verdict: str = "unclear"
+    p_helps: float | None = None
+    cost: float = 0.0
+    tolerance: float | None = None
+    measured: Measurement | None = None
     cross_validated: Measurement | None = None
     compact: LossEstimate | None = None
     alternatives: list[Option] = field(default_factory=list)
-    droppable: int = 0  # The number of columns that were measured to be droppable within the tolerance.
+    droppable: int = 0
     why: list[str] = field(default_factory=list)
-    checked_fits: int = 0  # The number of fits of the actual estimator that informed the selection.
+    checked_fits: int = 0
     resamples: int = 0
-    stability: dict[str, float] = field(default_factory=dict)  # The fraction of resamples that selected each column.
-    stand_ins: dict[str, dict[str, float]] = field(default_factory=dict)  # Dropped columns, with their correlations.
+    stability: dict[str, float] = field(default_factory=dict)
+    stand_ins: dict[str, dict[str, float]] = field(default_factory=dict)
     curve: list[Point] = field(default_factory=list)
 
 
@@ -205,25 +209,30 @@ class RecommendationData:
     dataset: Dataset  # Without its rows, so that a pickled recommendation holds no training data.
     row_count: int
     goal: str
+    strategy: Strategy
+    space: ColumnSpace
     metric: MetricDescription
     tolerance: float
+    has_default_tolerance: bool
     fdr: float
     seed: int
     advice: list[Advice]
     warnings: list[str]
+    notes: Sequence[str]  # Remarks on the method that, unlike `warnings`, do not change the answer's meaning.
     estimators: Mapping[str, Any]  # By model name.
     model_specs: Mapping[str, tuple[str, dict[str, Any]]]  # The arguments of `models.make`, for models given by name.
     has_column_names: bool  # If false, a pipeline finds the columns by position.
-    retained_suspects: Sequence[str] = ()  # Leakage suspects that were withheld from selection and kept beside it.
-    best: BestModel | None = None
-    relevance: Mapping[str, ColumnRelevance] = field(default_factory=dict)
-    diagnostics: Mapping[str, Diagnostics] = field(default_factory=dict)  # By model, if they were requested.
-    notes: Sequence[str] = ()  # Remarks on the method that, unlike `warnings`, do not change the answer's meaning.
+    has_exposure: bool
     # Whether a selector that is fitted to the table alone would not find the advised columns again, because they were
     # selected on a subsample of the rows or with knowledge of the groups.
-    has_fixed_columns: bool = False
-    similar_datasets: Sequence[str] = ()  # The nearest training datasets of the meta-model.
-    suspect_scores: Mapping[str, float] = field(default_factory=dict)  # AUC or R² "with" and "without" the suspects.
+    has_fixed_columns: bool
+    best: BestModel | None
+    relevance: Mapping[str, ColumnRelevance]
+    similar_datasets: Sequence[str]  # The nearest training datasets of the meta-model.
+    column_evidence: Mapping[str, ColumnEvidence] = field(default_factory=dict)  # By model.
+    summaries: Mapping[str, Any] = field(default_factory=dict)  # Of each column, for a selection file.
+    other_reading: Any = None  # The recommendation under the opposite assumption about the leakage suspects.
+    known_groups: BestModel | None = None  # The score in folds that divide the groups of an inferred key.
 
     @property
     def task(self) -> str:
@@ -231,29 +240,25 @@ class RecommendationData:
 
     @property
     def group_column(self) -> str | None:
-        return next((name for name, role in self.dataset.roles.items() if role.kind == "group"), None)
+        return self.dataset.group_column
 
     @property
     def best_model(self) -> str | None:
         return self.best.model if self.best else None
 
+    @property
+    def used_suspects(self) -> list[str]:
+        """The leakage suspects that selection treats like any other column."""
+        return [name for name in self.dataset.suspects if name in self.space.names and name not in self.dataset.kept]
+
     @cached_property
     def relevant_columns(self) -> set[str]:
-        """The columns whose q-value is within `fdr`. The advice also keeps any other suspect."""
-        suspects = {name for name, entry in self.relevance.items() if entry.q_value > self.fdr}
-        return set(self.advice[0].columns) - suspects.intersection(self.retained_suspects)
+        return {name for name, entry in self.relevance.items() if entry.q_value <= self.fdr}
 
     @cached_property
     def primary_advice(self) -> Advice:
-        """The advice with the highest expected gain and no measured loss; for the compact goal, the largest."""
-        if self.goal == "compact":
-            return max(self.advice, key=lambda advice: len(advice.columns))
-
-        def compute_priority(advice: Advice) -> tuple[bool, bool, float]:
-            gain = self.metric.sign * advice.cross_validated.leak_free.difference if advice.cross_validated else 0
-            return gain >= 0, advice.verdict == "helps", advice.expected_gain
-
-        return max(self.advice, key=compute_priority)
+        """The advice that `select` and `pipeline` follow if no model is named."""
+        return self.strategy.choose_primary_advice(self)
 
     @cached_property
     def featured_advice(self) -> Advice:

@@ -2,12 +2,10 @@
 
 import gc
 import io
-import os
 import sys
 
 import typer
 
-from fsmeta.advise.budget import is_background_thread_running
 from fsmeta.cli.commands import apply, bench, check, fetch, listing, meta, publish, pull, recommend, report, select
 from fsmeta.cli.commands import compile as compile_command
 from fsmeta.exceptions import InputError
@@ -53,10 +51,5 @@ def script() -> None:
     gc.set_threshold(50_000)
     try:
         main()
-    except SystemExit as exit_request:
+    finally:
         gc.freeze()
-        # A fit that exceeds its budget cannot be interrupted; interpreter shutdown would block on it or crash.
-        if is_background_thread_running():
-            sys.stdout.flush()
-            os._exit(int(exit_request.code or 0))
-        raise

@@ -13,12 +13,14 @@ lazy from rich.console import Console
 lazy from rich.text import Text
 
 from fsmeta.advise.request import Request
-from fsmeta.cli.shared import Options, split_commas
+from fsmeta.cli.shared import Options, make_option, split_commas
+from fsmeta.io.constraints import Constraints, read_costs, read_feature_groups
 from fsmeta.io.options import ReadOptions
 from fsmeta.meta.goals import GOALS
 from fsmeta.metrics import METRICS
+lazy from fsmeta.advise.preparation import prepare_run
 lazy from fsmeta.advise.recommendation import Recommendation
-lazy from fsmeta.advise.recommender import recommend_for_dataset
+lazy from fsmeta.advise.recommender import complete_run
 lazy from fsmeta.data.dataset import Dataset
 lazy from fsmeta.data.test_set import load_test_set
 lazy from fsmeta.io.writers.output import check_output
@@ -30,7 +32,7 @@ GoalName = Annotated[
     str, Option("--goal", metavar="|".join(GOALS), help="The best score, the fewest columns, or all that carry signal.")
 ]
 Tolerance = Annotated[
-    float | None, Option("--tolerance", metavar="LOSS", help="The acceptable loss in the metric. Default: 0.005.")
+    float | None, Option("--tolerance", metavar="LOSS", help="The acceptable loss in the metric. Default: up to 0.005.")
 ]
 MetricName = Annotated[
     str | None,
@@ -48,6 +50,14 @@ OPTIONS: Options = {
     "tolerance": (Tolerance, Request.tolerance),
     "metric": (MetricName, Request.metric),
     "fdr": (Fdr, Request.fdr),
+    "k": (Annotated[str | None, Option("-k", metavar="N", help="Keep at most N columns, or this fraction.")], None),
+    "require": make_option(list[str], "COL,...", "Always keep these in the model, and choose the others given them."),
+    "feature_groups": make_option(Path, "FILE", "A table `column,group`. Each group is kept or dropped whole."),
+    "costs": make_option(Path, "FILE", "A table `name,cost` of columns or groups. --goal compact minimizes the cost."),
+    "max_cost": make_option(float, "X", "The highest total cost of the kept columns."),
+    "max_correlation": make_option(float, "R", "The strongest association between two kept columns."),
+    "adjust": make_option(list[str], "COL,...", "Covariates: --goal relevant tests each column given them."),
+    "exposure": make_option(str, "COL", "The target is a count or amount over this exposure."),
     "test": (TestSource, None),
     "no_measure": (NoMeasure, False),
     "budget": (Budget, None),
@@ -62,33 +72,49 @@ _PROGRESS_DELAY_SECONDS = 2
 _PROCESS_OVERHEAD_SECONDS, _REPORT_SECONDS = 0.4, 1.5
 
 
-def build_request(arguments: Mapping[str, Any]) -> Request:
+def build_request(arguments: Mapping[str, Any], selector: str | None = None) -> Request:
     fields = {name: arguments[name] for name in ("goal", "tolerance", "metric", "fdr", "meta_model", "budget")}
     models = split_commas(arguments["model"]) or None
+    constraints = Constraints(
+        **{name: arguments[name] for name in ("k", "max_cost", "max_correlation", "exposure")},
+        require=split_commas(arguments["require"]) or [],
+        adjust=split_commas(arguments["adjust"]) or [],
+        feature_groups=read_feature_groups(arguments["feature_groups"]) if arguments["feature_groups"] else {},
+        costs=read_costs(arguments["costs"]) if arguments["costs"] else {},
+    )
     return Request(
         model=models,
         measure=not arguments["no_measure"],
         has_report=arguments["report"] is not None,
         random_state=arguments["seed"],
         n_jobs=arguments["jobs"] or -1,
+        constraints=constraints,
+        selector=selector,
         **fields,
     )
 
 
 def compute_recommendation(
-    dataset: Dataset, options: ReadOptions, arguments: Mapping[str, Any], start_time: float, log: Callable[[str], None]
+    dataset: Dataset,
+    options: ReadOptions,
+    request: Request,
+    test: str | None,
+    start_time: float,
+    log: Callable[[str], None],
 ) -> Recommendation:
     test_notes: list[str] = []
-    test_set = load_test_set(dataset, arguments["test"], options, notes=test_notes) if arguments["test"] else None
+    test_set = load_test_set(dataset, test, options, notes=test_notes) if test else None
     dataset = replace(dataset, notes=[*dataset.notes, *test_notes])
-    return recommend_for_dataset(dataset, build_request(arguments), start_time, test_set=test_set, log=log)
+    return complete_run(prepare_run(dataset, request, test_set), start_time, log)
 
 
 def check_output_path(
     path: Path | None, source: str, options: ReadOptions, arguments: Mapping[str, Any], suffixes: Sequence[str]
 ) -> None:
-    """Refuse an output that cannot be written, or that is the source or the test set."""
-    for input_source in filter(None, [source, arguments["test"]]):
+    """Refuse an output that cannot be written, or that is one of the inputs."""
+    for input_source in filter(
+        None, [source, *(arguments[key] and str(arguments[key]) for key in ("test", "costs", "feature_groups"))]
+    ):
         if path is not None:
             check_output(path, input_source, options, suffixes)
 

@@ -5,44 +5,43 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from fsmeta.cli.shared import Options
+from fsmeta.cli.shared import Options, make_option
 from fsmeta.io.options import ReadOptions
 
-
-def _make_option(value_type: Any, metavar: str, description: str) -> tuple[Any, None]:
-    return Annotated[value_type | None, Option(metavar=metavar, help=description)], None
-
-
 OPTIONS: Options = {
-    "target": _make_option(str, "COL", "The column to predict. Default: class, target, label or y, else the last."),
+    "target": make_option(str, "COL", "The column to predict. Default: class, target, label or y, else the last."),
     "task": (
         Annotated[str, Option(metavar="auto|classification|regression", help="Predict classes or numbers.")],
         "auto",
     ),
-    "group": _make_option(str, "COL", "Keep rows with the same value, such as a patient ID, in the same fold."),
+    "group": make_option(str, "COL", "Keep rows with the same value, such as a patient ID, in the same fold."),
     "no_group": (
         Annotated[bool, Option("--no-group", help="Treat rows as independent despite keys, copies or their order.")],
         False,
     ),
-    "weight": _make_option(str, "COL", "The column of sample weights."),
-    "time": _make_option(str, "COL", "Validate on rows that are later in this column."),
+    "weight": make_option(str, "COL", "The column of sample weights."),
+    "time": make_option(str, "COL", "Validate on rows that are later in this column."),
     "no_time": (
         Annotated[bool, Option("--no-time", help="Infer no time order from a date column or from the row order.")],
         False,
     ),
-    "gap": _make_option(str, "N", "Omit N rows, or a duration such as 7d, between training and test rows."),
-    "keep": _make_option(list[str], "COL,...", "Use these columns even if they would be excluded."),
-    "drop": _make_option(list[str], "COL,...", "Exclude these columns."),
-    "categorical": _make_option(list[str], "COL,...", "Treat these columns, or the target, as categorical."),
-    "sheet": _make_option(str, "NAME", "The sheet of a workbook that contains the table."),
+    "gap": make_option(str, "N", "Omit N rows, or a duration such as 7d, between training and test rows."),
+    "keep": make_option(
+        list[str],
+        "COL,...",
+        "Never exclude these columns, and write them. To force them into the model, use --require.",
+    ),
+    "drop": make_option(list[str], "COL,...", "Exclude these columns."),
+    "categorical": make_option(list[str], "COL,...", "Treat these columns, or the target, as categorical."),
+    "sheet": make_option(str, "NAME", "The sheet of a workbook that contains the table."),
     "transpose": (Annotated[bool, Option("--transpose", help="Rows are features, and columns are samples.")], False),
-    "labels": _make_option(str, "FILE|SHEET", "Read the labels from this file or sheet, joined on sample name."),
-    "header": _make_option(int, "LINE", "The line number of the column names; 0 if there are none."),
-    "delimiter": _make_option(str, "CHAR", "The cell delimiter, such as ';' or tab."),
-    "decimal": _make_option(str, "MARK", "The decimal mark: '.' or ','."),
-    "encoding": _make_option(str, "NAME", "The text encoding, such as cp1250."),
-    "dates": _make_option(str, "dmy|mdy", "Whether 01/02/2024 has the day or month first."),
-    "missing": _make_option(list[str], "TEXT", "An additional missing-value marker, such as -999. Repeatable."),
+    "labels": make_option(str, "FILE|SHEET", "Read the labels from this file or sheet, joined on sample name."),
+    "header": make_option(int, "LINE", "The line number of the column names; 0 if there are none."),
+    "delimiter": make_option(str, "CHAR", "The cell delimiter, such as ';' or tab."),
+    "decimal": make_option(str, "MARK", "The decimal mark: '.' or ','."),
+    "encoding": make_option(str, "NAME", "The text encoding, such as cp1250."),
+    "dates": make_option(str, "dmy|mdy", "Whether 01/02/2024 has the day or month first."),
+    "missing": make_option(list[str], "TEXT", "An additional missing-value marker, such as -999. Repeatable."),
 }
 
 

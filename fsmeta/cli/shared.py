@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from inspect import Parameter, Signature, signature
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Option
 
 type Options = Mapping[str, tuple[Any, Any]]  # The annotated type and the default, by parameter name.
 
@@ -21,6 +23,10 @@ def add_options[Command: Callable[..., None]](*groups: Options) -> Callable[[Com
         return command
 
     return extend_signature
+
+
+def make_option(value_type: Any, metavar: str, description: str) -> tuple[Any, None]:
+    return Annotated[value_type | None, Option(metavar=metavar, help=description)], None
 
 
 def split_commas(values: list[str] | None) -> list[str] | None:

@@ -14,6 +14,7 @@ from fsmeta.data.parsing.string_blocks import encode_string_block
 from fsmeta.exceptions import InputError
 from fsmeta.io.inference.cells import format_level
 from fsmeta.io.limits import check_size
+lazy from fsmeta.data.source_view import SourceView
 
 type Levels = Mapping[int, Sequence[str]]  # The categories of each nominal column, by column index.
 
@@ -28,6 +29,7 @@ class FeatureMatrix:
     values: np.ndarray
     names: Sequence[str]
     levels: Levels
+    source: SourceView | None = None  # The same rows and columns in the caller's own container.
 
     @property
     def n_rows(self) -> int:
@@ -46,12 +48,14 @@ class FeatureMatrix:
         return counts
 
     def take_rows(self, rows: np.ndarray) -> FeatureMatrix:
-        return replace(self, values=np.take(self.values.T, rows, axis=1).T)
+        values = np.take(self.values.T, rows, axis=1).T
+        return replace(self, values=values, source=self.source and self.source.take_rows(rows))
 
     def take_columns(self, columns: np.ndarray) -> FeatureMatrix:
         indices = columns.tolist()
         levels = {new: self.levels[old] for new, old in enumerate(indices) if old in self.levels}
-        return FeatureMatrix(self.values.T[columns].T, [self.names[old] for old in indices], levels)
+        source = self.source and self.source.take_columns(columns)
+        return FeatureMatrix(self.values.T[columns].T, [self.names[old] for old in indices], levels, source)
 
     def to_frame(self) -> pd.DataFrame:
         frame = pd.DataFrame(self.values, columns=list(self.names), copy=True)
@@ -63,7 +67,13 @@ class FeatureMatrix:
 
 def as_pandas(container: Any) -> Any:
     """Convert a polars or Arrow container to pandas, and return any other unchanged."""
-    return container.to_pandas() if hasattr(container, "to_pandas") else container
+    if not hasattr(container, "to_pandas"):
+        return container
+    try:
+        return container.to_pandas()
+    except (TypeError, ValueError, NotImplementedError) as error:
+        message = f"A column has a type that pandas lacks, such as a 128-bit integer. Cast or drop it. {error}"
+        raise InputError(message) from error
 
 
 def check_shape(row_count: int, column_count: int) -> None:
@@ -166,7 +176,7 @@ def _convert_to_floats(series: pd.Series) -> np.ndarray | None:
     if kind in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"):
         return series.to_numpy(np.float64, na_value=np.nan)
     if kind in ("datetime64", "datetime", "date"):
-        series = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC")
+        series = pd.to_datetime(series, utc=True) - pd.Timestamp("1970-01-01", tz="UTC")
     return series.dt.total_seconds().to_numpy(np.float64, na_value=np.nan) if series.dtype.kind == "m" else None
 
 

@@ -17,9 +17,9 @@ from fsmeta.data.parsing.extreme_values import get_sentinels
 from fsmeta.data.parsing.features import parse_kept_dates
 from fsmeta.data.parsing.level_variants import match_levels
 from fsmeta.data.parsing.row_values import parse_weights
-from fsmeta.data.parsing.target_parsing import parse_numeric_target
+from fsmeta.data.parsing.target_parsing import parse_test_target
 from fsmeta.data.row_data import RowData
-from fsmeta.data.sentinels import find_column_sentinels, mask_sentinels
+from fsmeta.data.sentinels import mask_sentinels
 from fsmeta.exceptions import FsmetaWarning, InputError, format_names
 from fsmeta.formatting import format_count
 from fsmeta.io.column_names import find_column
@@ -55,7 +55,7 @@ def build_test_set(
     rows : RowData
         Both omit the rows with no label, with a class that `dataset` lacks, or with a weight of zero.
     """
-    return _align_rows(dataset, _assign_column_names(dataset, X), y, sample_weight, None, notes)
+    return align_test_rows(dataset, assign_column_names(dataset, X), y, sample_weight, None, notes)[:2]
 
 
 def load_test_set(
@@ -85,10 +85,10 @@ def load_test_set(
     if notes is not None:
         notes += [f"Test set: {note}" for note in reading_notes if "skipped" in note.lower()]
     date_order = find_date_order(frame, list(dataset.kept)) or conventions.dates
-    return _align_rows(dataset, normalize_frame(frame), dataset.target, weight, date_order, notes)
+    return align_test_rows(dataset, normalize_frame(frame), dataset.target, weight, date_order, notes)[:2]
 
 
-def _assign_column_names(dataset: Dataset, X: Any) -> pd.DataFrame:
+def assign_column_names(dataset: Dataset, X: Any) -> pd.DataFrame:
     """Return `X` as a data frame. If it or the training table has no column names, it gets those of the latter."""
     X = as_pandas(X)
     frame, names = normalize_frame(to_data_frame(X)), list(dataset.roles or dataset.columns.names)
@@ -102,15 +102,16 @@ def _assign_column_names(dataset: Dataset, X: Any) -> pd.DataFrame:
     return frame.set_axis(pd.Index(names, dtype=object), axis=1)
 
 
-def _align_rows(
+def align_test_rows(
     dataset: Dataset, frame: pd.DataFrame, y: Any, sample_weight: Any, date_order: str | None, notes: list[str] | None
-) -> tuple[FeatureMatrix, RowData]:
+) -> tuple[FeatureMatrix, RowData, np.ndarray]:
+    """Return the features and row data of the usable rows of `frame`, and their indices."""
     messages: list[str] = []
     features = _align_features(dataset, frame, date_order)
     labels = _get_row_values(frame, y, "the test set's y")
     if dataset.task.is_regression:
-        target = parse_numeric_target(labels, messages)
-        is_used = ~np.isnan(target) & ~_find_target_sentinels(dataset, target, messages)
+        target = parse_test_target(labels, dataset.y, messages)
+        is_used = ~np.isnan(target)
     else:
         target = _encode_labels(dataset, labels, messages)
         is_used = target >= 0
@@ -136,7 +137,7 @@ def _align_rows(
             warnings.warn(f"Test set: {message}", FsmetaWarning, stacklevel=3)
         else:
             notes.append(f"Test set: {message}")
-    return features, rows
+    return features, rows, np.flatnonzero(is_used)
 
 
 def _get_row_values(frame: pd.DataFrame, values: Any, parameter: str) -> pd.Series:
@@ -158,15 +159,6 @@ def _align_features(dataset: Dataset, frame: pd.DataFrame, date_order: str | Non
     frame = frame[names]
     parse_kept_dates(frame, set(dataset.kept).difference(names[index] for index in levels), date_order)
     return mask_sentinels(to_feature_matrix(frame, levels), get_sentinels(dataset.roles, names))
-
-
-def _find_target_sentinels(dataset: Dataset, target: np.ndarray, messages: list[str]) -> np.ndarray:
-    """Mask the rows whose regression target is a sentinel code outside the range of the training target."""
-    codes = [] if dataset.target in dataset.kept else find_column_sentinels(target)
-    is_code = np.isin(target, [code for code in codes if not dataset.y.min() <= code <= dataset.y.max()])
-    if count := int(is_code.sum()):
-        messages.append(f"Excluded {format_count(count, 'row')} whose target is a code for a missing value.")
-    return is_code
 
 
 def _encode_labels(dataset: Dataset, labels: pd.Series, messages: list[str]) -> np.ndarray:

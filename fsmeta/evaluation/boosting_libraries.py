@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from fsmeta.data.row_data import RowData
+from fsmeta.exceptions import InputError
 
 VALIDATION_FRACTION = 0.2
-_HIST_EARLY_STOPPING_ROWS = 10_000  # scikit-learn's threshold for `early_stopping="auto"`.
+_MONOTONE_KEYS = ("monotone_constraints", "monotone_constraint", "monotonic_cst", "mc")  # LightGBM's aliases.
 
 
 class BoostingLibrary:
@@ -19,6 +21,7 @@ class BoostingLibrary:
     column_lists: ClassVar[tuple[str, ...]] = ()  # Settings that list columns.
     categorical_keys: ClassVar[tuple[str, ...]]  # Settings that declare columns as categorical.
     takes_category_dtype: ClassVar[bool] = True  # Otherwise, categories are integer codes without missing values.
+    needs_class_codes: ClassVar[bool] = False  # Whether the labels must be 0, 1, 2 and so on.
 
     def format_setting(self, key: str, value: list[Any]) -> Any:
         return value
@@ -30,15 +33,22 @@ class BoostingLibrary:
     def make_categorical_settings(self, parameters: Mapping[str, Any], positions: list[int]) -> dict[str, Any]:
         raise NotImplementedError
 
+    def check_input(self, parameters: Mapping[str, Any], X: Any) -> None:
+        """Raise InputError if a fit on `X` would abort the interpreter."""
+
+    def make_run_settings(self, parameters: Mapping[str, Any], is_single_threaded: bool) -> dict[str, Any]:
+        settings = self.make_single_thread_settings(parameters) if is_single_threaded else {}
+        return settings | self.make_quiet_settings(parameters)
+
     def make_quiet_settings(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         raise NotImplementedError
 
     def make_single_thread_settings(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         return {}
 
-    def get_validation_fraction(self, parameters: Mapping[str, Any], rows: RowData) -> float | None:
-        """Return the fraction of `rows` to pass as a validation set, or None if the estimator needs none."""
-        raise NotImplementedError
+    def get_validation_fraction(self, parameters: Mapping[str, Any]) -> float | None:
+        """Return the fraction of the rows to pass as a validation set, or None if the estimator needs none."""
+        return None
 
     def make_validation_arguments(self, X: Any, rows: RowData) -> dict[str, Any]:
         raise NotImplementedError
@@ -50,7 +60,7 @@ class BoostingLibrary:
 
 class _LightGBM(BoostingLibrary):
     per_column_defaults: ClassVar = {
-        **dict.fromkeys(("monotone_constraints", "monotone_constraint", "monotonic_cst", "mc"), 0),
+        **dict.fromkeys(_MONOTONE_KEYS, 0),
         **dict.fromkeys(("feature_contri", "feature_contrib", "feature_penalty", "fc", "fp"), 1),
         **dict.fromkeys(("cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"), 0),
         "max_bin_by_feature": 255,
@@ -67,6 +77,19 @@ class _LightGBM(BoostingLibrary):
     def make_categorical_settings(self, parameters: Mapping[str, Any], positions: list[int]) -> dict[str, Any]:
         return {key: None for key in self.categorical_keys if key in parameters}
 
+    def check_input(self, parameters: Mapping[str, Any], X: Any) -> None:
+        constraints: Any = next((parameters[key] for key in _MONOTONE_KEYS if parameters.get(key) is not None), [])
+        if not np.any(constraints):
+            return
+        dtypes = X.dtypes.tolist() if isinstance(X, pd.DataFrame) else []
+        nominal = [index for index, dtype in enumerate(dtypes) if dtype == "category" and not dtype.ordered]
+        declared = [
+            index for key in self.categorical_keys if type(parameters.get(key)) is list for index in parameters[key]
+        ]
+        if indices := [index for index in nominal or declared if constraints[index]]:
+            name = X.columns[indices[0]] if dtypes else indices[0]
+            raise InputError(f"LightGBM takes no monotone constraint on {name!r}, an unordered category.")
+
     def make_quiet_settings(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         return {"verbosity" if "verbosity" in parameters else "verbose": -1}
 
@@ -77,7 +100,7 @@ class _LightGBM(BoostingLibrary):
         # Without either setting, LightGBM chooses a histogram layout by timing both, which changes rounding.
         return settings if parameters.get("force_col_wise") else settings | {"force_row_wise": True}
 
-    def get_validation_fraction(self, parameters: Mapping[str, Any], rows: RowData) -> float | None:
+    def get_validation_fraction(self, parameters: Mapping[str, Any]) -> float | None:
         keys = ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change")
         return VALIDATION_FRACTION if any((parameters.get(key) or 0) > 0 for key in keys) else None
 
@@ -92,6 +115,7 @@ class _LightGBM(BoostingLibrary):
 class _XGBoost(BoostingLibrary):
     per_column_defaults: ClassVar = {"monotone_constraints": 0, "feature_weights": 1, "feature_types": "q"}
     categorical_keys = ("feature_types",)
+    needs_class_codes = True
 
     def format_setting(self, key: str, value: list[Any]) -> Any:
         if key == "monotone_constraints":
@@ -110,7 +134,7 @@ class _XGBoost(BoostingLibrary):
     def make_single_thread_settings(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         return {key: 1 for key in ("n_jobs", "nthread") if key in parameters}
 
-    def get_validation_fraction(self, parameters: Mapping[str, Any], rows: RowData) -> float | None:
+    def get_validation_fraction(self, parameters: Mapping[str, Any]) -> float | None:
         has_callback = any(type(callback).__name__ == "EarlyStopping" for callback in parameters["callbacks"] or ())
         return VALIDATION_FRACTION if parameters["early_stopping_rounds"] or has_callback else None
 
@@ -149,7 +173,7 @@ class _CatBoost(BoostingLibrary):
     def make_single_thread_settings(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         return {"thread_count": 1}
 
-    def get_validation_fraction(self, parameters: Mapping[str, Any], rows: RowData) -> float | None:
+    def get_validation_fraction(self, parameters: Mapping[str, Any]) -> float | None:
         keys = ("early_stopping_rounds", "od_wait", "od_pval", "od_type", "use_best_model")
         return VALIDATION_FRACTION if any(map(parameters.get, keys)) else None
 
@@ -172,16 +196,6 @@ class _HistGradientBoosting(BoostingLibrary):
 
     def make_quiet_settings(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         return {"verbose": 0}
-
-    def get_validation_fraction(self, parameters: Mapping[str, Any], rows: RowData) -> float | None:
-        setting, size = parameters["early_stopping"], parameters["validation_fraction"]
-        stops_early = len(rows.y) > _HIST_EARLY_STOPPING_ROWS if setting == "auto" else setting
-        if not stops_early or size is None or (rows.groups is None and rows.times is None):
-            return None  # Its own random split is right for independent rows.
-        return size if size < 1 else size / len(rows.y)
-
-    def make_validation_arguments(self, X: Any, rows: RowData) -> dict[str, Any]:
-        return {"X_val": X, "y_val": rows.y, "sample_weight_val": rows.sample_weight}
 
 
 _LIBRARIES_BY_BASE_CLASS: dict[str, BoostingLibrary] = {

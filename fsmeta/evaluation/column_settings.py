@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin
-from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.compose import ColumnTransformer
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, OneHotEncoder, OrdinalEncoder, TargetEncoder
@@ -119,6 +119,22 @@ def compute_column_settings(estimator: Any, layout: ColumnLayout) -> dict[str, A
     return {key: library.format_setting(key, value) for key, value in changes.items()} if library else changes
 
 
+def list_components(estimator: Any) -> list[Any]:
+    """Return `estimator` and every estimator in it."""
+    values = estimator.get_params(deep=True).values()
+    return [estimator, *(value for value in values if hasattr(value, "get_params") and not isinstance(value, type))]
+
+
+def has_column_settings(estimator: Any) -> bool:
+    """Return whether the settings of `estimator` itself refer to columns."""
+    try:
+        return isinstance(estimator, ColumnTransformer) or bool(
+            compute_column_settings(estimator, ColumnLayout(None, ()))
+        )
+    except InputError:  # A setting is by position, which cannot be resolved without source names.
+        return True
+
+
 def parse_columns(value: Any) -> Any:
     """Parse LightGBM's text forms of a list of columns, "0,2" and "name:a,b". Return any other value unchanged."""
     if not isinstance(value, str):
@@ -156,7 +172,7 @@ def _restrict_column_transformer(transformer: ColumnTransformer, layout: ColumnL
     entries, outputs, listed = [], {}, set()
     for name, child, selection in transformer.transformers:
         if callable(selection):
-            child_layout, selection = ColumnLayout(), _add_category_dtype(selection)
+            child_layout = ColumnLayout()
         else:
             names = layout.resolve_names(selection, f"The ColumnTransformer entry {name!r}")
             child_layout, is_scalar = layout.take_names(names), isinstance(selection, str | Integral)
@@ -190,21 +206,3 @@ def _concatenate_layouts(outputs: dict[str, ColumnLayout], has_prefix: Any) -> C
 def _select_present_columns(names: list[str], is_scalar: bool, X: Any) -> str | list[str]:
     present = [name for name in names if name in X.columns]
     return present[0] if is_scalar and present else present
-
-
-def _add_category_dtype(selector: Any) -> Any:
-    """Make a selector of text columns match categories too, since text columns are passed as categories."""
-    if not isinstance(selector, make_column_selector):
-        return selector
-    settings = {}
-    for key in ("dtype_include", "dtype_exclude"):
-        dtypes = getattr(selector, key)
-        dtypes = [] if dtypes is None else list(dtypes) if isinstance(dtypes, list | tuple) else [dtypes]
-        has_text = any(dtype in (object, str, np.object_, "object", "O", "str", "string") for dtype in dtypes)
-        settings[key] = [*dtypes, "category"] if has_text else dtypes or None
-    include, exclude = (settings[key] or () for key in settings)
-    return (
-        selector
-        if "category" in include and "category" in exclude
-        else make_column_selector(selector.pattern, **settings)
-    )

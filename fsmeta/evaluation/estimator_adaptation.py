@@ -3,54 +3,33 @@
 import copy
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from itertools import product
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.compose import ColumnTransformer
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
-from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_consistent_length, column_or_1d
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fsmeta.data.encoding import Encoder
-from fsmeta.data.feature_matrix import to_data_frame
+from fsmeta.data.feature_matrix import to_data_frame, to_feature_matrix
 from fsmeta.data.parsing.row_values import factorize_groups
 from fsmeta.data.row_data import RowData
+from fsmeta.data.source_view import SourceView, convert_container
 from fsmeta.data.splits import Split
-from fsmeta.data.tasks import CLASSIFICATION, REGRESSION, Task
-from fsmeta.evaluation.boosting_libraries import BoostingLibrary, find_library
-from fsmeta.evaluation.column_settings import ColumnLayout, compute_column_settings, parse_columns, restrict_settings
-from fsmeta.evaluation.native_input import NativeInput
-from fsmeta.evaluation.subset_model import make_weight_arguments
+from fsmeta.data.tasks import get_task
+from fsmeta.evaluation.boosting_libraries import find_library
+from fsmeta.evaluation.column_settings import ColumnLayout, has_column_settings, list_components, restrict_settings
+from fsmeta.evaluation.fit_metadata import fit_with_metadata
+from fsmeta.evaluation.input_conversion import EncodedInput, NativeInput
 from fsmeta.exceptions import InputError, format_names
-from fsmeta.io.inference.cells import format_level
 
-_CLASS_WEIGHT_KEYS = ("class_weight", "class_weights")
-
-
-def adapt_estimator(estimator: Any, source_names: Sequence[str], class_names: Sequence[str] = ()) -> Any:
-    """Return an `AdaptedEstimator` for `estimator`, or `estimator` itself if it needs none.
-
-    `source_names` are all the columns of the user's `X`, in order, and `class_names` is empty in a regression.
-    Raise InputError if a setting refers to a column or class that does not exist.
-    """
-    if isinstance(estimator, AdaptedEstimator):
-        estimator = estimator.estimator
-    layout, components = ColumnLayout(source_names, source_names), _list_components(estimator)
-    restrict_settings(clone_estimator(estimator), layout)  # This validates the settings.
-    class_weights = [
-        weights for component in components for weights in _get_class_weights(component.get_params(deep=False)).values()
-    ]
-    for weights in class_weights:
-        _check_class_weights(weights, class_names)
-    has_code_labels = list(class_names) == [str(code) for code in range(len(class_names))]
-    if (class_weights and not has_code_labels) or any(map(_needs_adaptation, components)):
-        return AdaptedEstimator(estimator, tuple(source_names), tuple(class_names))
-    return estimator
+type InputKind = Literal["raw", "native", "encoded"]
 
 
 def clone_estimator(estimator: Any) -> Any:
@@ -61,57 +40,118 @@ def clone_estimator(estimator: Any) -> Any:
         return copy.deepcopy(estimator)
 
 
+def unwrap_estimator(estimator: Any) -> Any:
+    """Return the estimator inside any adapters, searches, calibrators and target transformers around it."""
+    inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
+    return estimator if inner is None else unwrap_estimator(inner)
+
+
 def _make_method_check(name: str) -> Callable[[AdaptedEstimator], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), name)
 
 
 class AdaptedEstimator(MetaEstimatorMixin, BaseEstimator):
-    """Fit an estimator on a DataFrame with any subset of the columns that it was configured for.
+    """Fit an estimator on any subset of the columns that it was configured for.
 
-    Settings that refer to columns are rewritten for the subset. A gradient boosting estimator gets native categories,
-    missing values and, for early stopping, a validation split. A Pipeline gets the DataFrame unchanged.
+    Settings that refer to columns are rewritten for the subset. Weights and groups go to the parts that take them,
+    and a gradient boosting estimator that stops early gets a validation split.
 
     Parameters
     ----------
     estimator : estimator
-        A classifier or regressor.
     source_names : sequence of str
         The columns that the settings of `estimator` refer to, in order.
-    class_names : sequence of str, default=()
-        The class labels as text, by class code. Empty in a regression.
+    task : str
+        The name of the task type.
+    input_kind : {"raw", "native", "encoded"}, default="raw"
+        Whether `estimator` gets the table unchanged, with text as a boosting library's categories, or encoded.
+    container : str, default="pandas"
+        The container type of raw input.
+    ordered_levels : dict, optional
+        The levels of each ordered category, which native input holds as numbers.
+    config : dict, optional
+        The scikit-learn configuration under which `estimator` runs.
 
     Attributes
     ----------
     estimator_ : estimator
-        The fitted copy of `estimator`. A classifier is fitted on indices into `classes_`.
-    encoder_ : transformer or None
-        Converts a DataFrame to the input of `estimator_`.
-    classes_ : ndarray
-        The labels that occur in `y`, in a classification.
+        The fitted copy of `estimator`.
+    encoder_ : object or None
+        Converts a table to the input of `estimator_`.
     """
 
-    def __init__(self, estimator: Any, source_names: Sequence[str], class_names: Sequence[str] = ()) -> None:
+    encoder_: NativeInput | EncodedInput | None
+    _labels: np.ndarray | None  # The labels, if `estimator_` is fitted on their indices.
+
+    def __init__(
+        self,
+        estimator: Any,
+        source_names: Sequence[str],
+        task: str,
+        input_kind: InputKind = "raw",
+        container: str = "pandas",
+        ordered_levels: Mapping[str, Sequence[str]] | None = None,
+        config: Mapping[str, Any] | None = None,
+    ) -> None:
         self.estimator = estimator
         self.source_names = source_names
-        self.class_names = class_names
+        self.task = task
+        self.input_kind = input_kind
+        self.container = container
+        self.ordered_levels = ordered_levels
+        self.config = config
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
-        """Fit on the labels or values `y`. A validation split respects `groups`, and follows the numbers `times`."""
+    def fit(self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
+        """Fit on named columns. A validation split respects `groups`, and follows the numbers `times`."""
         check_consistent_length(X, y, sample_weight, groups, times)
+        validate_data(self, X := to_data_frame(X), skip_check_array=True)
+        names = list(map(str, X.columns.tolist()))
+        if unknown := sorted(set(names) - set(self.source_names)):
+            raise InputError(f"X has columns that are not in source_names: {format_names(unknown)}.")
         rows = RowData(
-            column_or_1d(np.asarray(y)),
+            get_task(self.task).encode_target(column_or_1d(np.asarray(y)))[1],
             factorize_groups(groups),
-            *(None if values is None else np.asarray(values, dtype=np.float64) for values in (times, sample_weight)),
+            None if times is None else np.asarray(times, dtype=np.float64),
+            None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64),
         )
-        return self._fit_rows(to_data_frame(X), rows, format_level, is_single_threaded=False)
+        X, y = convert_container(X, self.container), y if isinstance(y, pd.Series) else np.asarray(y)
+        source = SourceView.from_containers(X, np.arange(len(y)), np.arange(len(names)), y, groups)
+        features = None if self.input_kind == "raw" else to_feature_matrix(X)
+        return self.fit_source(source, names, features, rows, is_single_threaded=False)
 
-    def fit_class_codes(self, X: pd.DataFrame, rows: RowData) -> Self:
-        """Fit in one thread, where `rows.y` holds indices into `class_names` or the values of a regression target."""
-        return self._fit_rows(X, rows, self.class_names.__getitem__, is_single_threaded=True)
+    def fit_source(
+        self, source: SourceView, names: Sequence[str], features: Any, rows: RowData, is_single_threaded: bool = True
+    ) -> Self:
+        """Fit on the columns `names` of `source`. Unless the input is raw, it is converted from their `features`."""
+        self.estimator_, self.encoder_ = clone_estimator(self.estimator), None
+        for component in list_components(self.estimator_):
+            if library := find_library(component):
+                component.set_params(**library.make_run_settings(component.get_params(deep=False), is_single_threaded))
+        with config_context(**self.config or {}), warnings.catch_warnings():
+            # LightGBM warns about a categorical setting even if it is None.
+            warnings.filterwarnings("ignore", r"cat\w+ (keyword has been found|in param dict is overridden)")
+            try:
+                self._fit_estimator(source, ColumnLayout(self.source_names, names), features, rows)
+            except ValueError:
+                if not _has_empty_output(self.estimator_):
+                    raise
+                # The estimator uses none of these columns, so only the distribution of the target can be learned.
+                self.estimator_, self._labels = get_task(self.task).make_constant_estimator(), None
+                self.estimator_.fit(np.zeros((len(rows.y), 1)), source.y, rows.sample_weight)
+        return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.estimator_.classes_ if self._labels is None else self._labels
+
+    @property
+    def is_transparent(self) -> bool:
+        """Whether `estimator_` takes the caller's table and predicts the caller's labels."""
+        return self.encoder_ is None and self._labels is None
 
     def predict(self, X: Any) -> np.ndarray:
         predictions = np.ravel(self._call_method("predict", X))
-        return predictions if self._task.is_regression else self.classes_[predictions.astype(np.intp)]
+        return predictions if self._labels is None else self._labels[predictions.astype(np.intp)]
 
     @available_if(_make_method_check("predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -123,119 +163,83 @@ class AdaptedEstimator(MetaEstimatorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy, or R² in a regression."""
-        metric = r2_score if self._task.is_regression else accuracy_score
-        return metric(y, self.predict(X), sample_weight=sample_weight)
+        return get_scorer(get_task(self.task).estimator_scoring)(self, X, y, sample_weight=sample_weight)
 
     def __sklearn_clone__(self) -> Self:
-        return type(self)(clone_estimator(self.estimator), self.source_names, self.class_names)
+        return type(self)(**self.get_params(deep=False) | {"estimator": clone_estimator(self.estimator)})
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
+        get_task(self.task).set_estimator_tags(tags := super().__sklearn_tags__())
         tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
-        if self._task.is_regression:
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        else:
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         return tags
-
-    @property
-    def _task(self) -> Task:
-        return CLASSIFICATION if len(self.class_names) else REGRESSION
 
     def _call_method(self, name: str, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        validate_data(self, X := to_data_frame(X), skip_check_array=True, reset=False)
-        return getattr(self.estimator_, name)(X if self.encoder_ is None else self.encoder_.transform(X))
+        if hasattr(self, "n_features_in_"):  # Only `fit` sets it.
+            validate_data(self, X := to_data_frame(X), skip_check_array=True, reset=False)
+        X = convert_container(X, self.container) if self.encoder_ is None else self.encoder_.transform(X)
+        with config_context(**self.config or {}):
+            return getattr(self.estimator_, name)(X)
 
-    def _fit_rows(
-        self, X: pd.DataFrame, rows: RowData, get_class_name: Callable[[Any], str], is_single_threaded: bool
-    ) -> Self:
-        validate_data(self, X, skip_check_array=True)
-        if unknown := sorted(set(map(str, X.columns.tolist())) - set(self.source_names)):
-            raise InputError(f"X has columns that are not in source_names: {format_names(unknown)}.")
-        classes, y = self._task.encode_target(rows.y)
-        if not self._task.is_regression:
-            self.classes_ = classes
-        self.estimator_, rows = clone_estimator(self.estimator), rows._replace(y=y)
-        self.encoder_: NativeInput | Encoder | None = None
-        class_names = [get_class_name(label) for label in classes.tolist()]
-        for component in _list_components(self.estimator_):
-            _configure_component(component, class_names, is_single_threaded)
-        try:
-            with warnings.catch_warnings():  # LightGBM warns about a categorical setting even if it is None.
-                warnings.filterwarnings("ignore", r"cat\w+ (keyword has been found|in param dict is overridden)")
-                self._fit_estimator(X, rows)
-        except ValueError:
-            if not _has_empty_output(self.estimator_):
-                raise
-            # The estimator uses none of these columns, so only the distribution of the target can be learned.
-            constant_model = DummyRegressor() if self._task.is_regression else DummyClassifier()
-            self.estimator_ = constant_model.fit(X, y, rows.sample_weight)
-        return self
+    def _encode_labels(self, y: Any) -> Any:
+        """Return `y` as indices into its sorted labels, and key any class weights likewise."""
+        labels, codes = np.unique(y, return_inverse=True)
+        if labels.tolist() == list(range(len(labels))):
+            return y
+        self._labels = labels
+        for component, key in product(list_components(self.estimator_), ("class_weight", "class_weights")):
+            if isinstance(weights := component.get_params(deep=False).get(key), Mapping):
+                component.set_params(**{key: {code: weights.get(label, 1.0) for code, label in enumerate(labels)}})
+        return codes
 
-    def _fit_estimator(self, X: pd.DataFrame, rows: RowData) -> None:
-        estimator, layout = self.estimator_, ColumnLayout(self.source_names, list(map(str, X.columns.tolist())))
-        # A subclass of Pipeline may resample rows between its steps, so it is fitted as a whole.
-        is_split = type(estimator) is Pipeline and len(estimator) > 1 and find_library(estimator[-1]) is not None
-        final_step, validation = estimator[-1] if is_split else estimator, None
-        library = find_library(final_step)
-        if library and (fraction := library.get_validation_fraction(final_step.get_params(deep=False), rows)):
-            split = _make_validation_split(rows, self._task, fraction)
-            validation = X.iloc[split.test], rows.take_rows(split.test)
-            X, rows = X.iloc[split.train], rows.take_rows(split.train)
-        if is_split:
-            layout = restrict_settings(preprocessor := estimator[:-1], layout)
-            X = preprocessor.fit_transform(X, rows.y)
-            estimator.steps[:-1] = preprocessor.steps  # With `memory`, the fitted steps are copies.
-            restrict_settings(final_step, layout if layout.present else ColumnLayout(None, _get_column_names(X)))
+    def _fit_estimator(self, source: SourceView, layout: ColumnLayout, features: Any, rows: RowData) -> None:
+        estimator, task, self._labels = self.estimator_, get_task(self.task), None
+        last_step = estimator[-1] if type(estimator) is Pipeline else estimator
+        library = find_library(last_step)
+        fraction = library and library.get_validation_fraction(last_step.get_params(deep=False))
+        # LightGBM does not encode the labels of a validation set.
+        needs_codes = fraction or any(_needs_class_codes(each) for each in list_components(estimator))
+        y = self._encode_labels(source.y) if task.has_classes and needs_codes else source.y
+        if fraction:
+            train, held_out = _make_validation_split(rows, self.task, fraction)
+            validation = features.take_rows(held_out) if features else source.take_rows(held_out).get_table()
+            validation_rows = rows.take_rows(held_out)._replace(y=y.take(held_out))
+            source, rows, y = source.take_rows(train), rows.take_rows(train), y.take(train)
+            features = features and features.take_rows(train)
+        if features is None:
+            X = source.get_table()
         else:
-            X, preprocessor = self._fit_encoder(X, rows, layout), self.encoder_
-        arguments = make_weight_arguments(final_step, rows.sample_weight)
-        if library and validation:
-            arguments |= library.make_validation_arguments(preprocessor.transform(validation[0]), validation[1])
-        final_step.fit(X, rows.y, **arguments)
-
-    def _fit_encoder(self, X: pd.DataFrame, rows: RowData, layout: ColumnLayout) -> Any:
-        """Convert `X` to the input of `estimator_`, and rewrite its settings for that input."""
-        estimator, inner = self.estimator_, _unwrap_estimator(self.estimator_)
-        if library := find_library(inner):
-            self.encoder_ = native_input = _make_native_input(inner, library, layout)
-            X = native_input.fit_transform(X, rows, self._task)
-            restrict_settings(estimator, _repeat_columns(layout, native_input.owner))
-            positions = native_input.categorical_positions
-            inner.set_params(**library.make_categorical_settings(inner.get_params(deep=False), positions))
-            return X
-        if not isinstance(estimator, Pipeline) and not _has_column_transformer(estimator):
-            self.encoder_ = encoder = Encoder(self._task.name).set_output(transform="default")
-            X = encoder.fit_transform(X, rows.y, groups=rows.groups, sample_weight=rows.sample_weight)
-            layout = _repeat_columns(layout, encoder.encoding_.owner)
+            is_native = self.input_kind == "native"
+            self.encoder_ = NativeInput(estimator, layout, self.ordered_levels or {}) if is_native else EncodedInput()
+            X = self.encoder_.fit_transform(features, rows, task)
+            layout = ColumnLayout(layout.source, np.array(layout.present, dtype=object)[self.encoder_.owner].tolist())
+        transformers = [self.encoder_] if self.encoder_ else []
+        # The booster of a Pipeline is fitted apart, if it needs the output of the preceding steps before its `fit`.
+        if library and last_step is not estimator and (fraction or has_column_settings(last_step)):
+            if len(estimator) > 1:
+                layout = restrict_settings(preprocessor := estimator[:-1], layout)
+                X = preprocessor.fit_transform(X, y)
+                estimator.steps[:-1] = preprocessor.steps  # With `memory`, the fitted steps are copies.
+                layout = layout if layout.present else ColumnLayout(None, list(getattr(X, "columns", ())) or None)
+                transformers.append(preprocessor)
+            estimator = last_step
         restrict_settings(estimator, layout)
-        return X
+        if inner_library := find_library(inner := unwrap_estimator(estimator)):
+            if isinstance(self.encoder_, NativeInput):
+                parameters, indices = inner.get_params(deep=False), self.encoder_.categorical_positions
+                inner.set_params(**inner_library.make_categorical_settings(parameters, indices))
+            inner_library.check_input(inner.get_params(deep=False), X)
+        arguments = {}
+        if library and fraction:
+            for transformer in transformers:
+                validation = transformer.transform(validation)
+            arguments = library.make_validation_arguments(validation, validation_rows)
+        groups = rows.groups if source.groups is None else source.groups
+        fit_with_metadata(estimator, X, y, {"sample_weight": rows.sample_weight, "groups": groups}, **arguments)
 
 
-def _unwrap_estimator(estimator: Any) -> Any:
-    """Return the estimator inside any searches, calibrators and target transformers around it."""
-    inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
-    return estimator if inner is None else _unwrap_estimator(inner)
-
-
-def _list_components(estimator: Any) -> list[Any]:
-    """Return `estimator` and every estimator in it."""
-    values = estimator.get_params(deep=True).values()
-    return [estimator, *(value for value in values if hasattr(value, "get_params") and not isinstance(value, type))]
-
-
-def _needs_adaptation(component: Any) -> bool:
-    if find_library(component) or isinstance(component, ColumnTransformer):
-        return True
-    try:
-        return bool(compute_column_settings(component, ColumnLayout(None, ())))
-    except InputError:  # A setting is by position, which cannot be resolved without source names.
-        return True
-
-
-def _has_column_transformer(estimator: Any) -> bool:
-    return any(isinstance(component, ColumnTransformer) for component in _list_components(estimator))
+def _needs_class_codes(estimator: Any) -> bool:
+    return bool((library := find_library(estimator)) and library.needs_class_codes)
 
 
 def _has_empty_output(estimator: Any) -> bool:
@@ -247,58 +251,9 @@ def _has_empty_output(estimator: Any) -> bool:
     return all(child == "drop" or not np.size(columns) for _, child, columns in estimator.transformers_)
 
 
-def _get_column_names(X: Any) -> list[str] | None:
-    return list(X.columns) if hasattr(X, "columns") else None
-
-
-def _repeat_columns(layout: ColumnLayout, owner: np.ndarray) -> ColumnLayout:
-    return ColumnLayout(layout.source, np.array(layout.present, dtype=object)[owner].tolist())
-
-
-def _get_class_weights(parameters: Mapping[str, Any]) -> dict[str, dict[str, float]]:
-    """Return the settings that map labels to weights, with the labels as text."""
-    return {
-        key: {format_level(label): weight for label, weight in parameters[key].items()}
-        for key in _CLASS_WEIGHT_KEYS
-        if isinstance(parameters.get(key), Mapping)
-    }
-
-
-def _check_class_weights(weights: Mapping[str, float], class_names: Sequence[str]) -> None:
-    if (unknown := sorted(weights.keys() - set(class_names))) and not weights.keys() >= set(class_names):
-        raise InputError(
-            f"class_weight has the keys {format_names(unknown)}, but the classes are {format_names(class_names)}."
-        )
-
-
-def _configure_component(component: Any, class_names: Sequence[str], is_single_threaded: bool) -> None:
-    parameters = component.get_params(deep=False)
-    settings: dict[str, Any] = {
-        key: {code: weights.get(name, 1.0) for code, name in enumerate(class_names)}
-        for key, weights in _get_class_weights(parameters).items()
-    }
-    if library := find_library(component):
-        settings |= library.make_quiet_settings(parameters)
-        settings |= library.make_single_thread_settings(parameters) if is_single_threaded else {}
-    if settings:
-        component.set_params(**settings)
-
-
-def _make_native_input(estimator: Any, library: BoostingLibrary, layout: ColumnLayout) -> NativeInput:
-    parameters, declared = estimator.get_params(deep=False), set()
-    for key in library.categorical_keys:
-        if (value := parameters.get(key)) is None or (isinstance(value, str) and value.isidentifier()):
-            continue
-        selection = [kind == "c" for kind in value] if key == "feature_types" else parse_columns(value)
-        declared.update(layout.resolve_names(selection, key))
-    return NativeInput(declared, library.get_max_level_count(parameters), library.takes_category_dtype)
-
-
-def _make_validation_split(rows: RowData, task: Task, fraction: float) -> Split:
+def _make_validation_split(rows: RowData, task_name: str, fraction: float) -> Split:
     # Forward splits divide only the later half of the rows.
-    fold_count = round((1 if rows.times is None else 0.5) / fraction)
+    task, fold_count = get_task(task_name), round((1 if rows.times is None else 0.5) / fraction)
     train, test = task.make_splits(rows, max(fold_count, 2), 0)[-1]
-    if task.is_regression:
-        return Split(train, test)
-    is_unseen = ~np.isin(rows.y, rows.y[train])  # The estimator must be trained on every class.
+    is_unseen = ~np.isin(rows.y, rows.y[train]) & task.has_classes  # The estimator must be trained on every class.
     return Split(np.union1d(train, np.flatnonzero(is_unseen)), test[~is_unseen[test]])

@@ -1,15 +1,14 @@
 """The importance of each original column to a fitted estimator."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from fsmeta.data.encoding import Encoder
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.boosting_libraries import find_library
-from fsmeta.evaluation.estimator_adaptation import AdaptedEstimator
 from fsmeta.evaluation.subset_model import SubsetModel
 
 MAX_SAMPLE_ROWS = 2000  # For the variance of a linear model's terms.
@@ -25,29 +24,26 @@ def compute_importances(model: SubsetModel, train: TrainingSet) -> np.ndarray | 
     if model.is_constant:
         return np.zeros(width)
     sample = train.columns.take_rows(np.arange(0, train.n_rows, -(-train.n_rows // MAX_SAMPLE_ROWS)))
-    if not isinstance(estimator, AdaptedEstimator | Pipeline):
-        indices = train.encoding.get_encoded_indices(model.subset)
-        owner = np.searchsorted(model.subset, train.encoding.owner[indices])
-        return _aggregate_importances(
-            estimator, lambda: train.encoding.encode_features(sample)[:, indices], owner, width
-        )
-    features = sample.take_columns(model.subset)
-    if isinstance(estimator, AdaptedEstimator):
-        estimator, encoder = estimator.estimator_, estimator.encoder_
-        if encoder is not None:
-            owner = encoder.encoding_.owner if isinstance(encoder, Encoder) else encoder.owner
-            return _aggregate_importances(estimator, lambda: encoder.transform(features.to_frame()), owner, width)
+    build_input, owner = partial(model.build_input, sample), np.arange(width)
+    if model.encoding is not None:
+        owner = np.searchsorted(model.subset, model.encoding.owner[model.encoding.get_encoded_indices(model.subset)])
+    elif model.is_adapted:
+        if (encoder := estimator.encoder_) is not None:
+            build_input, owner = partial(encoder.transform, build_input()), encoder.owner
+        estimator = estimator.estimator_
+    estimator = getattr(estimator, "best_estimator_", estimator)
     if not isinstance(estimator, Pipeline):
-        return None
+        return _aggregate_importances(estimator, build_input, owner, width)
     if len(estimator) == 1:
-        return _aggregate_importances(estimator[-1], features.to_frame, np.arange(width), width)
+        return _aggregate_importances(estimator[-1], build_input, owner, width)
+    input_names = getattr(estimator, "feature_names_in_", [f"x{index}" for index in range(len(owner))])
     try:
         output_names = estimator[:-1].get_feature_names_out()
     except AttributeError:  # A step does not name its outputs.
         return None
-    if (owner := _match_output_names(output_names, features.names)) is None:
+    if (inputs := _match_output_names(output_names, input_names)) is None:
         return None
-    return _aggregate_importances(estimator[-1], lambda: estimator[:-1].transform(features.to_frame()), owner, width)
+    return _aggregate_importances(estimator[-1], lambda: estimator[:-1].transform(build_input()), owner[inputs], width)
 
 
 def _aggregate_importances(

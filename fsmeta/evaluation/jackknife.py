@@ -10,8 +10,8 @@ import numpy as np
 
 from fsmeta.data.row_data import RowData
 from fsmeta.data.tasks import Task
+from fsmeta.evaluation.responses import Responses
 from fsmeta.evaluation.scoring import Scorer
-from fsmeta.metrics.predictions import Predictions
 
 TOTAL_BLOCKS, MIN_BLOCKS_PER_FOLD = 60, 4
 
@@ -28,19 +28,20 @@ class FoldJackknife:
 
     def __init__(self, rows: RowData, task: Task, scorer: Scorer, fold_count: int, seed: int) -> None:
         self.rows, self.scorer = rows, scorer
-        blocks = _assign_blocks(rows, task, max(TOTAL_BLOCKS // fold_count, MIN_BLOCKS_PER_FOLD), seed)
+        block_count = max(TOTAL_BLOCKS // fold_count, MIN_BLOCKS_PER_FOLD) if fold_count else 1
+        blocks = _assign_blocks(rows, task, block_count, seed)
         remainders = (np.flatnonzero(blocks != block) for block in np.unique(blocks))
         self._remainders = [(indices, rows.take_rows(indices)) for indices in remainders if len(indices)]
 
-    def score_predictions(self, predictions: Predictions) -> np.ndarray:
+    def score_responses(self, responses: Responses) -> np.ndarray:
         """Return the score on all rows, then without each block. Subtract two results to pair them."""
-        score = self.scorer.score_predictions
-        replicates = (score(rows, predictions.take_rows(indices)) for indices, rows in self._remainders)
-        return np.array([score(self.rows, predictions), *replicates])
+        score = self.scorer.score_responses
+        replicates = (score(rows, responses.take_rows(indices)) for indices, rows in self._remainders)
+        return np.array([score(self.rows, responses), *replicates])
 
 
 def estimate_mean(fold_scores: Sequence[np.ndarray]) -> MeanEstimate:
-    """Average results of `score_predictions`, or their differences, over the folds in which the metric is defined."""
+    """Average results of `score_responses`, or their differences, over the folds in which the metric is defined."""
     defined = [scores[np.isfinite(scores)] for scores in fold_scores if np.isfinite(scores[0])]
     values = np.array([scores[0] for scores in defined])
     if not defined:
@@ -62,5 +63,5 @@ def _assign_blocks(rows: RowData, task: Task, block_count: int, seed: int) -> np
     if rows.times is not None:
         return np.argsort(np.argsort(rows.times, kind="stable")) * block_count // len(rows.y)
     # Stratifying a continuous target would hide the sampling variance of the target itself.
-    strata = np.zeros(len(rows.y)) if task.is_regression else rows.y
+    strata = rows.y if task.has_classes else np.zeros(len(rows.y))
     return np.argsort(np.lexsort((rng.random(len(rows.y)), strata))) % block_count

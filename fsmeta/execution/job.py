@@ -21,6 +21,7 @@ from fsmeta.failure import Failure
 _PR_SET_PDEATHSIG = 1
 
 _to_parent: IO[bytes] | None = None
+_output_lock = threading.Lock()
 _inbox: SimpleQueue[bytes] = SimpleQueue()
 
 
@@ -37,6 +38,13 @@ def start_step(step: Hashable) -> None:
             gc.freeze()
             gc.enable()
         send_message(_to_parent, ("step", step))
+
+
+def send_output(output: Any) -> None:
+    """Send an output of the job at once, from any of its threads."""
+    assert _to_parent
+    with _output_lock:
+        send_message(_to_parent, ("output", output))
 
 
 def request_input() -> Any:

@@ -3,44 +3,48 @@
 import pprint
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from fsmeta.advise.compact import OWN_IMPORTANCE
-from fsmeta.advise.pipeline import count_selected_columns
 from fsmeta.advise.recommendation import Recommendation
-from fsmeta.advise.schema import Advice, Diagnostics
-from fsmeta.advise.text import formatting
-from fsmeta.advise.text.headline import describe_best_model, describe_compact_loss, format_headline
+from fsmeta.advise.schema import Advice, ColumnEvidence, Point
+from fsmeta.advise.search.paths import PATH_NAMES
+from fsmeta.advise.text import formatting, sentences
+from fsmeta.advise.text.phrases import describe_compact_estimate
 from fsmeta.io.options import ReadOptions
 from fsmeta.metrics import get_metric
 from fsmeta.report import advice_figures
-from fsmeta.report.page import Block, Chart, Code, PageSection, render_page
+from fsmeta.report.page import Block, Chart, Code, PageSection, SearchableTable, render_page
 from fsmeta.report.svg import to_svg
 from fsmeta.report.tables import Column, Table
 from fsmeta.selectors.sizes import AUTO
 from fsmeta.storage import write_atomically
 
-MAX_ROWS, MAX_EXPANDED_ROWS = 500, 40
+MAX_CHARTED_COLUMNS = 25
+_STATUS_ORDER = ("kept", "too costly", "redundant", "excluded", "no signal")
 
 
 def write_advice(recommendation: Recommendation, source: str, options: ReadOptions, path: Path) -> None:
-    dataset, featured = recommendation.dataset, recommendation.featured_advice
-    sections = [PageSection("Scores", _build_score_blocks(recommendation))]
-    if recommendation.relevance:
-        sections.append(PageSection("Relevant columns", [_build_relevance_table(recommendation)]))
-    for index, advice in enumerate(sorted(recommendation.advice, key=lambda entry: entry is not featured)):
+    dataset, primary = recommendation.dataset, recommendation.primary_advice
+    sections = [
+        PageSection("Scores", _build_score_blocks(recommendation)),
+        PageSection("Columns", _build_column_blocks(recommendation, primary)),
+    ]
+    for index, advice in enumerate(sorted(recommendation.advice, key=lambda entry: entry is not primary)):
         blocks = _build_model_blocks(recommendation, advice, f"model-{index}")
-        if advice.columns:
+        if advice.columns and not recommendation.has_exposure:
             script = generate_script(recommendation, advice, source, options)
             blocks += ["This code selects the same columns and fits the model:", Code(script)]
         sections.append(PageSection(f"For {advice.model}", blocks, collapsed=index > 0))
-    sections.append(PageSection("Input data", _build_dataset_blocks(recommendation)))
+    similar = ", ".join(recommendation.similar_datasets)
+    similar = similar and f"The most similar datasets that the forecast was learned from are {similar}."
+    description = sentences.describe_dataset(dataset, recommendation.row_count)
+    sections.append(PageSection("Input data", [description, list(dataset.notes), similar]))
     sections = [section._replace(blocks=list(filter(None, section.blocks))) for section in sections]
-    warning = "Possible target leakage: see the scores." if recommendation.retained_suspects else ""
-    page = render_page(
-        f"Feature selection for {dataset.name}", sections, lead=format_headline(recommendation), warning=warning
+    warning = "Possible target leakage: see the scores." * bool(
+        recommendation.space.withheld or recommendation.used_suspects
     )
+    lead = recommendation.strategy.format_headline(recommendation)
+    page = render_page(f"Feature selection for {dataset.name}", sections, lead=lead, warning=warning)
     with write_atomically(path) as temporary_path:
         temporary_path.write_text(page, encoding="utf-8")
 
@@ -53,15 +57,18 @@ def generate_script(recommendation: Recommendation, advice: Advice, source: str,
     )
     model, model_settings = recommendation.model_specs[advice.model]
     steps, preamble = [f"Encoder(task={task!a})", _format_call("models.make", model, model_settings)], []
-    # A plain pipeline passes no groups or weights to its selector, and withholds no suspects from it.
-    is_reproducible = not (recommendation.has_fixed_columns or recommendation.retained_suspects)
-    is_reproducible &= advice.selector != OWN_IMPORTANCE and not dataset.rows.has_metadata
+    # A plain pipeline passes no groups, weights or constraints to its selector, and withholds no suspects from it.
+    space = recommendation.space
+    is_reproducible = not (
+        recommendation.has_fixed_columns or space.withheld or space.is_constrained or space.covariates
+    )
+    is_reproducible &= advice.selector not in PATH_NAMES and not dataset.rows.has_metadata
     if advice.selector != "none" and is_reproducible:
-        size = {} if advice.size == AUTO else {"k": count_selected_columns(recommendation, advice)}
+        size = {} if advice.size == AUTO else {"k": len(advice.columns)}
         settings = {"task": task, "random_state": recommendation.seed} | advice.settings | size
         call = _format_call("selectors.make", advice.selector, settings)
         steps.insert(0, f'{call}.set_output(transform="pandas")')
-    elif advice.selector != "none":
+    elif len(advice.columns) < dataset.columns.width:
         preamble = [f"X = X[{pprint.pformat(advice.columns, width=100, compact=True)}]"]
     lines = [
         "from sklearn.pipeline import make_pipeline\n",
@@ -84,99 +91,93 @@ def _format_call(function: str, name: str, settings: dict) -> str:
 
 
 def _build_score_blocks(recommendation: Recommendation) -> list[Block]:
-    frame = pd.DataFrame({column.heading: column.cells for column in formatting.build_table(recommendation)})
     return [
-        formatting.list_warnings(recommendation),
-        describe_best_model(recommendation),
-        Table("scores", formatting.describe_units(recommendation), frame, [Column(key, key) for key in frame]),
-        formatting.describe_droppable(recommendation),
+        sentences.list_warnings(recommendation),
+        sentences.describe_best_model(recommendation),
+        _build_score_table(recommendation, sentences.describe_units(recommendation)),
+        sentences.describe_known_groups(recommendation),
+        sentences.describe_droppable(recommendation),
+        _build_score_table(
+            other, f"The same if the suspects {'are legitimate' if recommendation.space.withheld else 'leak'}."
+        )
+        if (other := recommendation.other_reading)
+        else "",
         list(recommendation.notes),
     ]
 
 
-def _build_relevance_table(recommendation: Recommendation) -> Table:
-    rows = [
-        (
-            name,
-            name in recommendation.relevant_columns,
-            f"{q_value:.2g}",
-            {1: "positive", -1: "negative", 0: ""}[direction],
-            f"{frequency:.0%}",
-        )
-        for name, (q_value, direction, frequency) in recommendation.relevance.items()
-    ]
-    frame = pd.DataFrame(rows, columns=["column", "relevant", "q-value", "direction", "selection frequency"])
-    return _build_table("relevance", "Each column's evidence", frame)
+def _build_score_table(recommendation: Recommendation, caption: str) -> Table:
+    frame = pd.DataFrame({column.heading: column.cells for column in formatting.build_table(recommendation)})
+    return Table("scores", caption, frame, [Column(key, key) for key in frame])
 
 
-def _build_dataset_blocks(recommendation: Recommendation) -> list[Block]:
-    dataset, suspects, similar = (
-        recommendation.dataset,
-        recommendation.dataset.suspects,
-        recommendation.similar_datasets,
+def _build_column_blocks(recommendation: Recommendation, advice: Advice) -> list[Block]:
+    metric, space, frame = recommendation.metric, recommendation.space, recommendation.explain_columns(advice.model)
+    frame["rank"] = frame["status"].map(_STATUS_ORDER.index)
+    frame = frame.sort_values(["rank", "loss"], ascending=[True, False], kind="stable")
+    columns = [Column("column", "Column"), Column("status", "Decision")]
+    if frame["loss"].notna().any():
+        frame["difference"] = -metric.sign * frame["loss"] * (100 if metric.is_unitless else 1)
+        columns.append(Column("difference", f"{metric.title} without it", "+z.1f" if metric.is_unitless else "+z.3g"))
+    if space.costs:
+        frame["cost"] = pd.Series(space.unit_costs[space.units], space.names)
+        columns.append(Column("cost", "Cost", "g"))
+    if relevance := recommendation.relevance:
+        frame = frame.join(pd.DataFrame(relevance.values(), list(relevance)))
+        frame = frame.sort_values(["rank", "q_value"], kind="stable")
+        frame["direction"] = frame["direction"].map({1: "positive", -1: "negative"}).fillna("")
+        columns += [Column("q_value", "q-value", ".2g"), Column("direction", "Direction")]
+    elif advice.stability:
+        frame["selection_frequency"] = pd.Series(advice.stability)
+    if "selection_frequency" in frame:
+        columns.append(Column("selection_frequency", "Chosen again", ".0%"))
+    counts = ", ".join(f"{count:,} {status}" for status, count in frame["status"].value_counts(sort=False).items())
+    caption = "Click a heading to sort."
+    caption += " A change is in points (0.01)." * ("difference" in frame and metric.is_unitless)
+    caption += ' "Chosen again" is how often the column is selected from a resample of the rows.' * (
+        "selection_frequency" in frame
     )
-    roles = pd.DataFrame([(name, *role) for name, role in dataset.roles.items()], columns=["column", "role", "reason"])
-    roles["reason"] += [f"; possible leakage: {suspects[name]}" if name in suspects else "" for name in dataset.roles]
-    is_ordinary = roles["role"].isin(["numeric", "nominal"]) & ~roles["column"].isin(list(suspects))
-    return [
-        formatting.describe_dataset(dataset, recommendation.row_count),
-        list(dataset.notes),
-        _build_table("roles", "Each column's role", roles.iloc[np.argsort(is_ordinary.to_numpy(), kind="stable")]),
-        f"The most similar datasets that the meta-model learned from are {', '.join(similar)}." if similar else "",
-    ]
+    table = Table("columns", caption, frame.reset_index(), [*columns, Column("reason", "Reason")])
+    return [f"The decision on each column, for {advice.model}: {counts}.", SearchableTable(table)]
 
 
 def _build_model_blocks(recommendation: Recommendation, advice: Advice, name: str) -> list[Block]:
-    blocks: list[Block] = [describe_compact_loss(advice, recommendation.metric), " ".join(advice.why)]
-    if diagnostics := recommendation.diagnostics.get(advice.model):
-        blocks += _build_diagnostic_charts(diagnostics, advice, recommendation.metric.title, name)
-    elif len(advice.curve) > 1:
-        size = count_selected_columns(recommendation, advice)
-        figure = advice_figures.plot_forecast_curve(
-            advice, size, get_metric(recommendation.dataset.task.default_metric).title
-        )
-        caption = "Forecast gain over all columns for the best selector at each size, with its 90% interval."
-        blocks.append(Chart(name, caption, to_svg(figure)))
-    if advice.selector == "none":
-        blocks.append(f"Keep all {len(advice.columns):,} columns.")
-    elif advice.columns:
-        frame = pd.DataFrame({"column": list(dict.fromkeys([*advice.stability, *advice.columns]))})
-        substitutes = [advice.stand_ins.get(column, {}).items() for column in frame["column"]]
-        if any(substitutes):
-            frame["substitutes (correlation)"] = [
-                ", ".join(f"{key} ({r:+.2f})" for key, r in row) for row in substitutes
-            ]
-        blocks.append(_build_table(f"{name}-columns", "The columns to keep", frame))
-    if recommendation.goal == "score" and advice.alternatives:
-        rows = [(item.selector, f"{len(item.columns):,}", formatting.format_gain(item)) for item in advice.alternatives]
-        frame = pd.DataFrame(rows, columns=["selector", "columns", "forecast gain (90%)"])
-        blocks.append(_build_table(f"{name}-alternatives", "Alternatives", frame))
-    return blocks
-
-
-def _build_diagnostic_charts(diagnostics: Diagnostics, advice: Advice, metric_title: str, name: str) -> list[Block]:
-    curve_caption = (
-        f"Measured {metric_title} with the best columns by {diagnostics.selector}, selected again in each fold of "
-        f"{diagnostics.row_count:,} training rows. The band is the 90% interval of the difference from all columns. "
-        "The selector and the advised size were chosen on all rows, so the table of scores is the unbiased estimate."
+    metric, evidence = recommendation.metric, recommendation.column_evidence.get(advice.model, ColumnEvidence())
+    factor, unit = (100, ", in points") if metric.is_unitless else (1, "")
+    kept = (
+        f"Keep all {len(advice.columns):,} columns."
+        if advice.selector == "none"
+        else f"Keep: {', '.join(advice.columns)}."
     )
-    column_caption = (
-        "Left: the loss on test rows when a column is permuted, with its 90% interval; correlated columns mask each "
-        f"other. Right: how often it is among the best {diagnostics.frequency_size:,} by {diagnostics.selector}, over "
-        f"{diagnostics.resample_count} resamples. Columns that the advice drops are gray."
-    )
-    return [
-        Chart(f"{name}-curve", curve_caption, to_svg(advice_figures.plot_score_curve(diagnostics, metric_title))),
-        Chart(
-            f"{name}-importance",
-            column_caption,
-            to_svg(advice_figures.plot_columns(diagnostics, advice.columns, metric_title)),
-        ),
+    blocks: list[Block] = [
+        kept if advice.columns else "",
+        describe_compact_estimate(advice, metric),
+        " ".join(advice.why),
     ]
-
-
-def _build_table(name: str, caption: str, frame: pd.DataFrame) -> Table:
-    if len(frame) > MAX_ROWS:
-        caption += f" (the first {MAX_ROWS} of {len(frame):,}; --json has all)"
-    columns = [Column(key, key.capitalize()) for key in frame]
-    return Table(name, f"{caption}.", frame[:MAX_ROWS], columns, collapsed=len(frame) > MAX_EXPANDED_ROWS)
+    size, has_costs = len(advice.columns), bool(recommendation.space.costs)
+    if evidence.curve and advice.cross_validated:
+        advised = Point(advice.selector, size, metric.sign * advice.cross_validated.difference, 0, 0, advice.cost)
+        points = [point for point in evidence.curve if point.n_columns != size or point.selector == "none"]
+        figure = advice_figures.plot_curve(
+            points, advised, metric.sign * factor, f"Difference in {metric.title}{unit}", has_costs
+        )
+        caption = "The cross-validated difference from all columns for other subsets, with its 90% interval."
+        blocks.append(Chart(f"{name}-curve", caption, to_svg(figure)))
+    elif advice.expected_gain is not None and len(advice.curve) > 1 and not advice.measured:
+        advised = Point(advice.selector, size, advice.expected_gain, 0, 0)
+        label = f"Forecast gain in {get_metric(recommendation.dataset.task.default_metric).title}, in points"
+        figure = advice_figures.plot_curve(advice.curve, advised, 100, label, has_costs=False)
+        blocks.append(
+            Chart(name, "The forecast gain over all columns at each size, with its 90% interval.", to_svg(figure))
+        )
+    if evidence.effects:
+        effects = sorted(evidence.effects.items(), key=lambda item: metric.sign * item[1].difference)
+        figure = advice_figures.plot_effects(
+            dict(effects[:MAX_CHARTED_COLUMNS]), factor, f"Change in {metric.title}{unit}"
+        )
+        caption = (
+            "How the score changes if the model is fitted again without one kept column, with the 90% interval. "
+            "Columns that can replace each other each show a small change."
+        )
+        blocks.append(Chart(f"{name}-importance", caption, to_svg(figure)))
+    return blocks

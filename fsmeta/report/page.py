@@ -1,6 +1,9 @@
-"""A self-contained HTML page of sections. It has no scripts and loads nothing."""
+"""A self-contained HTML page of sections. It loads nothing, and its only script sorts and filters tables."""
 
+import base64
+import hashlib
 from collections.abc import Sequence
+from importlib.resources import files as get_package_files
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -18,12 +21,16 @@ class Chart(NamedTuple):
     svg: str  # From `to_svg`.
 
 
+class SearchableTable(NamedTuple):
+    table: Table
+
+
 class Code(NamedTuple):
     text: str
 
 
 # A string is a paragraph, and a list of strings is a bulleted list. All text is escaped.
-Block = str | list[str] | Chart | Code | Table
+Block = str | list[str] | Chart | Code | Table | SearchableTable
 
 
 class PageSection(NamedTuple):
@@ -45,7 +52,21 @@ def render_page(
         finalize=lambda value: value if isinstance(value, Markup) else sanitize_text(value),
     )
     environment.tests["instance"] = isinstance
-    environment.globals.update(Chart=Chart, Code=Code, Table=Table, version=__version__)
+    environment.globals.update(
+        Chart=Chart, Code=Code, Table=Table, SearchableTable=SearchableTable, version=__version__
+    )
     environment.filters["inline_svg"] = lambda chart: Markup(add_id_prefix(chart.svg, chart.name))
     template = environment.get_template("page.html")
-    return template.render(title=title, lead=lead, warning=warning, sections=sections, files=files)
+    script = script_hash = ""
+    if any(isinstance(block, SearchableTable) for section in sections for block in section.blocks):
+        script = get_package_files("fsmeta.report").joinpath("templates/table.js").read_text(encoding="utf-8")
+        script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()  # No other script may run.
+    return template.render(
+        script=Markup(script),
+        script_hash=script_hash,
+        title=title,
+        lead=lead,
+        warning=warning,
+        sections=sections,
+        files=files,
+    )

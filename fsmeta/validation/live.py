@@ -91,6 +91,7 @@ def _score_advice(job: _ComparisonJob, fold: Fold, model: str) -> dict[str, floa
     recommendation, seconds = _fit_selector(job, fold.train, model)
     advice = recommendation[model]
     best = advice if advice.selector != "none" or not advice.alternatives else advice.alternatives[0]
+    assert best.interval
     best_gain = _score_columns(fold, model, best.columns)
     row = {
         "seconds": seconds,

@@ -6,7 +6,6 @@ python studies/meta/verification.py            fit the weights to verification.p
 
 import sys
 import warnings
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -25,9 +24,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fsmeta.advise.forecast.forecaster import Forecaster
 from fsmeta.advise.forecast.posterior import FOLD_COUNT, PosteriorWeights, compute_posterior
-from fsmeta.advise.model_context import resolve_models
+from fsmeta.advise.models import resolve_models
+from fsmeta.advise.problem import SelectionProblem
+from fsmeta.data.column_space import ColumnSpace
 from fsmeta.data.tasks import CLASSIFICATION
 from fsmeta.evaluation.scoring import resolve_scorer
+from fsmeta.evaluation.subset_evaluator import SubsetEvaluator
 from fsmeta.meta.dataset import MetaDataset
 from fsmeta.meta.decision import is_worth_dropping
 from fsmeta.meta.predictor import build_probability_terms
@@ -63,15 +65,22 @@ def verify_dataset(name, family, shuffled_copies, data_directory, meta_model):
     warnings.simplefilter("ignore")
     max_columns, rows = MAX_COLUMNS // (1 + shuffled_copies), []
     prepared = prepare_dataset(name, data_directory, CLASSIFICATION, max_columns, shuffled_copies)
-    dataset = replace(prepared.table, roles=dict.fromkeys(prepared.table.columns.names))  # With the noise columns.
+    known = {model: (model, predictor.settings) for model, predictor in meta_model.predictors.items()}
     for (fold_index, fold), requested in zip(iter_outer_folds(prepared), MODELS_BY_FOLD, strict=False):
-        contexts = resolve_models(requested, meta_model, dataset, SEED)
-        forecaster = Forecaster(fold.train, contexts, resolve_scorer(None, fold.train), SEED)
-        list(islice(forecaster.iter_verification_steps(np.inf, lambda step: None), FOLD_COUNT * len(contexts)))
+        models, scorer = (
+            resolve_models(requested, known, meta_model.predictors, CLASSIFICATION, SEED),
+            resolve_scorer(None, fold.train),
+        )
+        forecaster = Forecaster(
+            fold.train, SelectionProblem(models, scorer, ColumnSpace(fold.train.columns.names), SEED)
+        )
+        list(islice(forecaster.iter_verification_steps(np.inf), FOLD_COUNT * len(models)))
+        options = {"has_importances": True, "has_default_score": True}
+        evaluator = SubsetEvaluator(fold.train, (fold.test, fold.test_rows), fold.n_classes, scorer, **options)
         for model, advisor in forecaster.advisors.items():
             if not (verifier := advisor.verifier):
                 continue
-            test_gains, fold_gains = verifier.score_fold(fold)[0], np.array(verifier.fold_gains)[:FOLD_COUNT, 0]
+            test_gains, fold_gains = verifier.score_fold(evaluator)[0], np.array(verifier.fold_gains)[:FOLD_COUNT, 0]
             for rank, (index, candidate) in enumerate(verifier.shortlist.items()):
                 row = {"dataset": name, "family": family, "padded": shuffled_copies > 0, "fold": fold_index}
                 row |= {"model": model, "is_exact": verifier.is_exact, "rank": rank, "selector": candidate.selector}

@@ -1,5 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,102 +7,114 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.feature_selection import RFE
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier
 
-from fsmeta.advise.compact import eliminate_columns, find_compact_subset
-from fsmeta.advise.compact_plan import plan_search
-from fsmeta.data.feature_matrix import to_feature_matrix
-from fsmeta.data.row_data import RowData
-from fsmeta.data.tasks import CLASSIFICATION, REGRESSION
-from fsmeta.data.training_set import TrainingSet
-from fsmeta.evaluation.estimator_adaptation import adapt_estimator
-from fsmeta.evaluation.jackknife import estimate_mean
-from fsmeta.evaluation.scoring import resolve_scorer
+from fsmeta import FsmetaWarning, InputError, recommend
+from fsmeta.advise.estimator_input import choose_input
+from fsmeta.advise.preparation import prepare_run
+from fsmeta.advise.request import Request
+from fsmeta.advise.search.paths import eliminate_columns
+from fsmeta.data.build import build_dataset_from_arrays
+from fsmeta.data.caller_data import make_source_view
+from fsmeta.evaluation.subset_evaluator import SubsetEvaluator
+
+pytestmark = pytest.mark.filterwarnings("ignore::fsmeta.FsmetaWarning")
 
 STRONG = [0, 0, 1.5, 0, 0, 1.5, 0, 0, 0, 1.5, 0, 0]
 
 
-def make_training_set(weights, row_count, seed=0, task=CLASSIFICATION):
+def make_table(weights, row_count, seed=0, is_regression=False):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(row_count, len(weights)))
     y = X @ weights + rng.logistic(size=row_count)
-    return TrainingSet(to_feature_matrix(X), RowData(y if task.is_regression else (y > 0).astype(int)), task)
+    return X, y if is_regression else (y > 0).astype(int)
 
 
-def find_subset(training_set, estimator, tolerance=0.005, metric=None, cost_limit=100, splits=None, **options):
-    """One unit of cost is one million cells."""
-    splits, scorer = splits or training_set.splits(5, 0), resolve_scorer(metric, training_set)
-    plan = plan_search(training_set, splits, 0, lambda rows, columns: rows * columns / 1e6, cost_limit)
-    return find_compact_subset(training_set, estimator, scorer, tolerance, 0, plan, **options)
+def find_advice(X, y, model, **options):
+    return recommend(X, y, model, **{"goal": "compact", "measure": False} | options).primary_advice
+
+
+def get_indices(columns):
+    return [int(name[1:]) for name in columns]
 
 
 @pytest.mark.parametrize(
-    ("estimator", "metric", "tolerance", "selector"),
-    [
-        (LogisticRegression(), None, 0.005, "own-importance"),
-        (LogisticRegression(), "neg_log_loss", 0.01, "own-importance"),
-        (KNeighborsClassifier(), None, 0.005, "info-gain"),
-    ],
+    ("estimator", "metric", "tolerance"),
+    [(LogisticRegression(), None, 0.005), (LogisticRegression(), "neg_log_loss", 0.01), ("knn", None, 0.005)],
 )
-def test_finds_the_planted_columns(estimator, metric, tolerance, selector):
-    training_set = make_training_set(STRONG, 1000)
-    result = find_subset(training_set, estimator, tolerance, metric, ranking_selectors=[("info-gain", {})])
-    assert (result.subset.tolist(), result.selector, result.failures) == ([2, 5, 9], selector, [])
-    assert result.chosen.compute_loss_bound(result.confidence) <= tolerance
-    assert result.row_count == 1000
-    assert [subset.tolist() for subset in result.fold_subsets.values()] == [[2, 5, 9]] * 5
-    differences = [result.advice_scores[fold] - result.baseline_scores[fold] for fold in range(5)]
-    assert estimate_mean(differences).mean == pytest.approx(result.chosen.difference)
+def test_finds_the_planted_columns(estimator, metric, tolerance):
+    advice = find_advice(*make_table(STRONG, 1000), estimator, metric=metric, tolerance=tolerance)
+    assert get_indices(advice.columns) == [2, 5, 9]
+    assert (advice.selector == "own-importance") == (estimator != "knn")
+    assert advice.compact.is_within_tolerance and advice.compact.loss <= tolerance
+    assert advice.stability == dict.fromkeys(advice.columns, 1)
+
+
+def compute_fresh_loss(X, y, row_count, columns):
+    scores = [
+        r2_score(y[row_count:], Ridge().fit(X[:row_count, subset], y[:row_count]).predict(X[row_count:, subset]))
+        for subset in (slice(None), get_indices(columns))
+    ]
+    return scores[0] - scores[1]
 
 
 def test_loss_on_fresh_rows_is_within_the_tolerance_at_the_stated_confidence():
-    weights, losses, sizes = 0.8 ** np.arange(24), [], []
-    fresh = make_training_set(weights, 20_000, 99, REGRESSION)
+    losses, sizes = [], []
     for seed in range(20):
-        training_set = make_training_set(weights, 1000, seed, REGRESSION)
-        result = find_subset(training_set, Ridge(), 0.01)
-        X, fresh_X = training_set.columns.values, fresh.columns.values
-        scores = [
-            r2_score(fresh.y, Ridge().fit(X[:, subset], training_set.y).predict(fresh_X[:, subset]))
-            for subset in (np.arange(24), result.subset)
-        ]
-        losses.append(scores[0] - scores[1])
-        sizes.append(len(result.subset))
-    assert np.mean(np.array(losses) > 0.01) <= 1 - result.confidence
+        X, y = make_table(0.8 ** np.arange(24), 21_000, seed, is_regression=True)
+        columns = find_advice(X[:1000], y[:1000], "linear", tolerance=0.01).columns
+        losses.append(compute_fresh_loss(X, y, 1000, columns))
+        sizes.append(len(columns))
+    assert np.mean(np.array(losses) > 0.01) <= 0.1
     assert np.mean(sizes) < 12
 
 
-@pytest.mark.parametrize(("cost_limit", "fold_count"), [(100, 5), (12, 2), (2, 1), (0.05, 1)])
-def test_weak_columns_are_kept_at_any_cost_limit(cost_limit, fold_count):
-    training_set = make_training_set([0.35] * 2 + [0.06] * 28, 40_000)
-    result = find_subset(training_set, LogisticRegression(), cost_limit=cost_limit)
-    assert len(result.subset) > 15
-    assert len(result.baseline_scores) == fold_count
-    assert result.is_subsampled == (result.row_count < 40_000) == (cost_limit < 1)
+@pytest.mark.parametrize(("search_cost", "resample_count"), [(60, 5), (1.2, 2), (0.3, 0), (0.02, 0)])
+def test_weak_columns_are_kept_at_any_work_limit(search_cost, resample_count, set_limits):
+    set_limits(search_cost=search_cost)
+    recommendation = recommend(*make_table([0.35] * 2 + [0.06] * 28, 40_000), "logistic", goal="compact", measure=False)
+    advice = recommendation.primary_advice
+    assert len(advice.columns) > 15
+    assert advice.resamples == resample_count or advice.selector == "none"
+    assert ("compared on a sample" in str(recommendation)) == (search_cost < 0.1)
 
 
 def test_few_rows_give_only_a_best_estimate():
-    separable = TrainingSet(to_feature_matrix(np.arange(240).reshape(60, 4) // 120), RowData(np.arange(60) // 30))
-    result = find_subset(separable, LogisticRegression())
-    assert (result.chosen, len(result.subset)) == (None, 4)
-    assert (result.best_estimate.difference, len(result.best_estimate_subset)) == (0, 1)
+    y = np.arange(60) % 2
+    X = 10 * y[:, None] + np.random.default_rng(0).normal(size=(60, 4))
+    advice = find_advice(X, y, "logistic", keep=["x0", "x1", "x2", "x3"])
+    assert (advice.selector, advice.compact.is_within_tolerance) == ("none", False)
+    assert (advice.compact.loss, len(advice.compact.columns)) == (0, 1)
 
 
-def test_fold_scores_are_at_chance_on_noise():
-    results = [find_subset(make_training_set([0] * 200, 100, seed), LogisticRegression()) for seed in range(6)]
-    scores = [estimate_mean(list(result.advice_scores.values())).mean for result in results]
-    assert np.mean(scores) == pytest.approx(0.5, abs=0.06)
+def test_model_without_a_lead_over_a_constant_gets_no_claim():
+    recommendation = recommend(*make_table([0] * 10, 5000, is_regression=True), "linear", goal="compact", measure=False)
+    assert recommendation.primary_advice.selector == "none"
+    assert "beat a constant" in str(recommendation)
 
 
-def test_repeated_folds_do_not_shrink_the_standard_error():
-    training_set = make_training_set(STRONG, 500)
-    splits = training_set.splits(5, 0)
-    once, repeated = (find_subset(training_set, LogisticRegression(), splits=splits * count) for count in (1, 3))
-    assert repeated.points[0].standard_error == pytest.approx(once.points[0].standard_error, rel=0.3)
+def test_default_tolerance_scales_with_the_lead_of_a_weak_model():
+    X, y = make_table([0.2, 0.1, 0.1, 0.1] + [0] * 4, 20_000, is_regression=True)
+    recommendation = recommend(X, y, "linear", goal="compact", measure=False)
+    lead = cross_val_score(Ridge(), X, y).mean()
+    assert recommendation.tolerance == pytest.approx(0.05 * lead, rel=0.1)
+    assert {0, 1, 2, 3} <= set(get_indices(recommendation.primary_advice.columns))
+
+
+def test_measured_loss_replaces_the_estimate_of_the_search():
+    advice = find_advice(*make_table(STRONG, 600), "logistic", tolerance=0.02, measure=True)
+    assert advice.compact.loss == -advice.measured.difference
+
+
+def test_repeated_folds_do_not_shrink_the_interval():
+    X, y = make_table(STRONG, 500)
+    splits = list(KFold(3, shuffle=True, random_state=0).split(X))
+    once, repeated = (find_advice(X, y, "logistic", cv=splits * count, tolerance=0.03).compact for count in (1, 3))
+    assert np.ptp(repeated.interval) == pytest.approx(np.ptp(once.interval), rel=0.3)
 
 
 class WideOnlyClassifier(LogisticRegression):
@@ -115,31 +125,31 @@ class WideOnlyClassifier(LogisticRegression):
 
 
 def test_failed_size_is_reported_and_never_chosen():
-    result = find_subset(make_training_set(STRONG, 1000), WideOnlyClassifier())
-    assert result.failures == ["6 columns by own-importance: RuntimeError: too few columns"]
-    assert len(result.subset) == 7
-    result = find_subset(make_training_set([1, 0], 100), WideOnlyClassifier())
-    assert (len(result.subset), result.points, len(result.failures)) == (2, (), 1)
+    with pytest.warns(FsmetaWarning, match="6 columns by own-importance: RuntimeError: too few columns"):
+        assert len(find_advice(*make_table(STRONG, 1000), WideOnlyClassifier()).columns) == 7
+    with pytest.raises(InputError, match="cannot be fitted"):
+        find_advice(*make_table([1, 0], 100), WideOnlyClassifier())
 
 
 def test_single_column_is_kept():
-    assert find_subset(make_training_set([1], 100), LogisticRegression()).subset.tolist() == [0]
+    assert find_advice(*make_table([1], 100), "logistic").columns == ["x0"]
 
 
-def test_threads_do_not_change_the_answer():
-    training_set = make_training_set(0.7 ** np.arange(12), 400)
-    with ThreadPoolExecutor(2) as pool:
-        threaded = find_subset(training_set, LogisticRegression(), mapper=pool.map)
-    assert threaded.points == find_subset(training_set, LogisticRegression()).points
+def eliminate_to_size(X, y, estimator, size):
+    dataset = build_dataset_from_arrays(X, y)
+    run = prepare_run(dataset, Request(model=estimator), source=make_source_view(dataset, X, y, None))
+    evaluator = SubsetEvaluator(run.full_set, None, 2, run.problem.scorer, has_importances=True)
+    model = choose_input(run.problem.models[0], run.full_set, run.problem)
+    return eliminate_columns(evaluator, model.estimator, size).tolist()
 
 
 def test_elimination_equals_rfe_with_halving_steps():
-    training_set = make_training_set(np.linspace(0, 1, 16), 300)
-    X, remaining = training_set.encoded, np.arange(16)
+    X, y = make_table(np.linspace(0, 1, 16), 300)
+    standardized, remaining = StandardScaler().fit_transform(X), np.arange(16)
     for size in (8, 4, 3):
-        selector = RFE(LogisticRegression(), n_features_to_select=size, step=16).fit(X[:, remaining], training_set.y)
+        selector = RFE(LogisticRegression(), n_features_to_select=size, step=16).fit(standardized[:, remaining], y)
         remaining = remaining[selector.support_]
-        assert eliminate_columns(training_set, LogisticRegression(), [size])[size].tolist() == remaining.tolist()
+        assert eliminate_to_size(X, y, LogisticRegression(), size) == remaining.tolist()
 
 
 @pytest.mark.parametrize(
@@ -160,11 +170,9 @@ def test_importances_are_attributed_to_the_original_columns(estimator):
     X = pd.DataFrame(rng.normal(size=(600, 4)), columns=["a", "a_b", "b", "c"]).assign(b=lambda X: 100 * X["b"])
     X["a_b"] = rng.choice(list("pqr"), 600)
     y = (3 * (X["a_b"] == "q") + X["b"] / 50 > rng.logistic(size=600)).to_numpy(int)
-    training_set = TrainingSet(to_feature_matrix(X), RowData(y))
-    subsets = eliminate_columns(training_set, adapt_estimator(estimator, list(X), ["0", "1"]), [2, 4])
-    assert {size: subset.tolist() for size, subset in subsets.items()} == {2: [1, 2], 4: [0, 1, 2, 3]}
+    assert eliminate_to_size(X, y, estimator, 2) == [1, 2]
 
 
 @pytest.mark.parametrize("estimator", [GaussianNB(), HistGradientBoostingClassifier(max_iter=2)])
 def test_estimator_without_importances_gives_no_elimination(estimator):
-    assert eliminate_columns(make_training_set(STRONG, 100), estimator, [3]) is None
+    assert eliminate_to_size(*make_table(STRONG, 100), estimator, 3) == list(range(12))

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 
 from fsmeta import FsmetaWarning, InputError, recommend
-from fsmeta.advise.measurement import Subsets
+from fsmeta.advise.fold_results import Subsets
 from tests.advise.tables import make_mixed_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::fsmeta.FsmetaWarning")
@@ -32,7 +32,7 @@ def test_all_options_together_give_the_same_answer_on_two_threads(goal):
     ]
     assert json.dumps(answers[0], allow_nan=False) == json.dumps(answers[1])
     (advice,) = answers[0]["advice"]
-    assert {"c0", "c1", "fee"} <= set(advice["columns"])
+    assert {"c0", "c1"} <= set(advice["columns"]) - {"fee"} == set(advice["columns"])
     assert advice["cross_validated"]["without_suspects"]["score"] > 0.7
 
 
@@ -58,9 +58,8 @@ def test_suspect_is_tested_for_relevance_apart_from_the_other_columns():
     X, y = make_mixed_table(0, 160)
     leaky = X.assign(fee=np.where(y == "yes", X["c11"], np.nan))
     expected, actual = (recommend(table, y, "knn", goal="relevant", measure=False) for table in (X, leaky))
-    assert actual.relevance == expected.relevance | {"fee": actual.relevance["fee"]}
-    assert actual.relevance["fee"].q_value < 1e-10
-    assert "fee (suspect" in str(actual)
+    assert actual.relevance == expected.relevance
+    assert recommend(leaky, y, "knn", goal="relevant", cv=2).other_reading.relevance["fee"].q_value < 1e-10
 
 
 def test_weights_do_not_inflate_the_evidence_of_relevance():
@@ -85,11 +84,11 @@ def test_own_folds_must_follow_the_times():
 
 
 def test_columns_are_not_called_droppable_unless_the_folds_dropped_them(planted, monkeypatch):
-    def keep_all_columns(goal, index, names, train):
-        return dict.fromkeys(names, Subsets(goal.all_columns, goal.all_columns, goal.all_columns))
+    def keep_all_columns(strategy, train, problem):
+        return dict.fromkeys(problem.selected, Subsets(*[np.arange(train.width)] * 3))
 
     assert recommend(*planted, "knn", cv=2)["knn"].droppable > 30
-    monkeypatch.setattr("fsmeta.advise.goals.ScoreGoal.select_in_fold", keep_all_columns)
+    monkeypatch.setattr("fsmeta.advise.strategies.ScoreStrategy.select_in_fold", keep_all_columns)
     assert recommend(*planted, "knn", cv=2)["knn"].droppable == 0
 
 
@@ -136,10 +135,10 @@ def test_size_overrules_advice_whose_selector_takes_no_weights(cli, tmp_path):
     assert list(pd.read_csv(tmp_path / "out.csv")) == ["c0", "c1", "weight", "label"]
 
 
-def test_single_fold_compact_searches_do_not_depend_on_job_count(monkeypatch):
+def test_single_fold_compact_searches_do_not_depend_on_job_count(set_limits):
     X = np.random.default_rng(0).normal(size=(1500, 8))
     y, models = X[:, 1] + X[:, 6] > 0, ["logistic", "naive-bayes", "knn"]
-    monkeypatch.setattr("fsmeta.advise.goals.MAX_FOLD_CELLS", 2 * X.size)  # Two models in each batch.
+    set_limits(search_cells=2 * X.size)  # Two models in each batch.
     options = {"goal": "compact", "tolerance": 0.02, "cv": [(np.arange(1000), np.arange(1000, 1500))]}
     serial, parallel = (recommend(X, y, models, n_jobs=count, **options) for count in (1, 2))
     assert serial.to_dict() == parallel.to_dict()

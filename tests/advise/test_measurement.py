@@ -12,10 +12,14 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, TimeSeriesSplit, cross_val_score
 
 from fsmeta import AutoSelector, InputError, recommend
-from fsmeta.advise.intervals import choose_best_model
-from fsmeta.advise.reconciliation import reconcile_verdict
-from fsmeta.advise.schema import Measurement
-from fsmeta.advise.text.headline import format_headline
+from fsmeta.advise import measurement
+from fsmeta.advise.fold_results import Subsets
+from fsmeta.advise.intervals import estimate_optimism
+from fsmeta.advise.preparation import prepare_run
+from fsmeta.advise.request import Request
+from fsmeta.advise.strategies import STRATEGIES
+from fsmeta.data.build import build_dataset_from_arrays
+from fsmeta.data.caller_data import make_source_view
 
 pytestmark = pytest.mark.filterwarnings("ignore::fsmeta.FsmetaWarning")
 
@@ -44,13 +48,26 @@ def test_measured_scores_are_close_to_those_on_fresh_rows():
     assert abs(np.mean(errors)) < 0.02
 
 
-def test_selection_is_repeated_inside_the_folds():
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(80, 300)), np.arange(80) % 2
-    scores = [
-        recommend(X, y, "naive-bayes", goal=goal, fdr=0.9).advice[0].measured.score for goal in ("score", "relevant")
-    ]
-    assert scores == pytest.approx([0.5, 0.5], abs=0.17)
+@pytest.mark.parametrize("options", [{}, {"goal": "compact", "tolerance": 0.3}, {"goal": "relevant"}, {"k": 2}])
+def test_each_fold_selects_from_its_training_rows_alone(options, monkeypatch):
+    """Only c0 predicts the first half of the rows, and only c1 the second. Selection on all rows finds both."""
+    X, _ = make_table(600, seed=0, noise_count=9)
+    y, halves = np.where(X.index < 300, X["c0"], X["c1"]) > 0, np.split(np.arange(600), 2)
+    results, measure_fold = [], measurement.measure_fold
+    monkeypatch.setattr(measurement, "measure_fold", lambda *each: results.append(measure_fold(*each)) or results[-1])
+    recommend(X, y, "knn", cv=[tuple(halves), tuple(halves[::-1])], **options)
+    assert [{0, 1}.intersection(result["knn"].subsets.advised) for result in results] == [{0}, {1}]
+
+
+def test_strategies_and_their_problem_are_picklable_and_need_no_meta_model():
+    dataset = build_dataset_from_arrays(*make_table(400, seed=0, noise_count=9))
+    problem = prepare_run(dataset, Request(model="logistic", tolerance=0.02)).problem
+    problem = replace(problem, models=[model._replace(predictor=None) for model in problem.models])
+    for strategy in STRATEGIES.values():
+        strategy, restored = pickle.loads(pickle.dumps((strategy, problem)))
+        advised = strategy.select_in_fold(dataset.to_training_set(), restored)["logistic"].advised
+        assert {0, 1, 2} <= set(advised) and len(advised) < 7
+        assert not vars(strategy)
 
 
 def test_test_set_is_scored_as_by_scikit_learn_and_affects_no_choice():
@@ -67,13 +84,14 @@ def test_test_set_is_scored_as_by_scikit_learn_and_affects_no_choice():
     assert (measured.source, measured.row_count, measured.fold_count) == ("test", 4000, 1)
     expected = score_on_fresh_rows(tested.pipeline("knn"), X, y, average_precision_score)
     assert measured.score == pytest.approx(expected, abs=1e-5)
-    assert "On the test set, however" in format_headline(inverted)
+    assert "is likely to help" in str(tested)
+    assert "is likely to help" not in str(inverted)
 
 
 def test_best_model_is_the_one_that_fits_the_generator():
     recommendation = recommend(*make_table(600, seed=0, noise_count=3), ["tree", "logistic", "knn"])
     assert recommendation.best_model == recommendation.to_dict()["best_model"] == "logistic"
-    assert recommendation.best.score <= recommendation["logistic"].measured.score
+    assert recommendation.best.score == recommendation["logistic"].measured.score
 
 
 def test_perfect_score_on_few_rows_has_an_interval_of_several_points():
@@ -84,26 +102,26 @@ def test_perfect_score_on_few_rows_has_an_interval_of_several_points():
     assert 0.9 < best.interval[0] < 0.97
 
 
-def test_choice_among_equal_models_adds_little_optimism():
+def test_optimism_of_a_choice_among_equal_models_is_estimated():
     rng, naive, corrected = np.random.default_rng(0), [], []
     for _ in range(60):
         blocks = rng.normal(size=(8, 5, 12))  # Models, folds and blocks, all with a true score of zero.
         means = blocks.mean(axis=2, keepdims=True)
         scores = np.concatenate([means, (12 * means - blocks) / 11], axis=2)
         naive.append(blocks.mean(axis=(1, 2)).max())
-        corrected.append(choose_best_model(dict(zip("abcdefgh", scores, strict=True)), sign=1, seed=0).score)
+        corrected.append(naive[-1] - estimate_optimism(scores[np.argsort(-blocks.mean(axis=(1, 2)))], seed=0))
     assert abs(np.mean(corrected)) < np.mean(naive) / 4
 
 
-@pytest.mark.parametrize(
-    ("difference", "interval", "expected"),
-    [(-0.02, (-0.03, -0.01), ("no-gain", "none")), (-0.01, (-0.03, 0.01), ("unclear", "cmim"))],
-)
-def test_measured_loss_overrules_the_forecast(planted, difference, interval, expected):
-    advice = replace(recommend(*planted, "knn", measure=False).primary_advice, selector="cmim")
-    measurement = Measurement("auc", 0.9, 0.9 + difference, difference, interval, 300, 5)
-    reconciled = reconcile_verdict(advice, measurement, 1, True, list(planted[0]))
-    assert (advice.verdict, (reconciled.verdict, reconciled.selector)) == ("helps", expected)
+def test_measured_loss_overrules_the_forecast(planted, monkeypatch):
+    def select_noise(strategy, train, problem):
+        return {"knn": Subsets(np.arange(3))}
+
+    assert recommend(*planted, "knn", measure=False)["knn"].verdict == "helps"
+    monkeypatch.setattr("fsmeta.advise.strategies.ScoreStrategy.select_in_fold", select_noise)
+    advice = recommend(*planted, "knn", cv=2)["knn"]
+    assert (advice.verdict, advice.selector, advice.measured.difference) == ("no-gain", "none", 0)
+    assert advice.p_helps <= 0.5
 
 
 def test_loss_metric_keeps_its_direction(planted):
@@ -120,9 +138,8 @@ def test_without_measuring_there_is_no_score_and_no_claim(planted):
     json.dumps(answer, allow_nan=False)
 
 
-def test_slow_model_is_measured_on_fewer_rows_and_says_so(monkeypatch):
-    monkeypatch.setattr("fsmeta.advise.measurement.TOTAL_COST_LIMIT", 0.07)
-    monkeypatch.setattr("fsmeta.advise.measurement.MIN_COST_LIMIT_PER_MODEL", 0.07)
+def test_slow_model_is_measured_on_fewer_rows_and_says_so(set_limits):
+    set_limits(measurement_cost=0.21)
     recommendation = recommend(*make_table(2000, seed=0), ["naive-bayes", "tree", "forest"])
     assert recommendation["naive-bayes"].measured.row_count == 2000
     assert recommendation["tree"].measured.row_count < 2000
@@ -139,6 +156,15 @@ def test_own_folds_give_scikit_learns_score(cv):
     expected = cross_val_score(recommendation.pipeline(), X, y, cv=cv, scoring="roc_auc")
     measured = recommendation["logistic"].measured
     assert (measured.score, measured.fold_count) == (pytest.approx(expected.mean(), abs=1e-5), len(expected))
+
+
+def test_inner_folds_keep_the_gap_of_the_splitter():
+    X, y = make_table(300, seed=0)
+    dataset = build_dataset_from_arrays(X, y)
+    source = make_source_view(dataset, X, y, None)
+    run = prepare_run(dataset, Request(model="knn", cv=TimeSeriesSplit(3, gap=20)), source=source)
+    inner_splits = run.full_set.take_rows(run.problem.splits[-1].train).splits(3, 0)
+    assert [test.min() - train.max() - 1 for train, test in inner_splits] == [20] * 3
 
 
 def test_leave_one_out_is_merged_and_bad_folds_are_refused():

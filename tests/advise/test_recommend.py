@@ -1,7 +1,5 @@
 import json
-import threading
 from functools import partial
-from time import monotonic
 
 import numpy as np
 import pandas as pd
@@ -17,8 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fsmeta
 from fsmeta import AutoSelector, InputError
-from fsmeta.advise.budget import get_last_result_before
-from fsmeta.advise.text import caveats
+from fsmeta.advise import evidence
 
 DEFAULT_MODELS = {"naive-bayes", "knn", "tree", "logistic", "svm", "mlp", "forest", "lightgbm"}
 
@@ -71,15 +68,15 @@ def test_noise_gets_no_gain_verdict():
     rng = np.random.default_rng(0)
     recommendation = recommend(rng.normal(size=(80, 2000)), rng.permutation(80) % 2, ["knn", "naive-bayes", "tree"])
     assert {advice.verdict for advice in recommendation.advice} == {"no-gain"}
-    assert caveats.NO_SIGNAL in recommendation.warnings
+    assert evidence.NO_SIGNAL in recommendation.warnings
 
 
 def test_near_duplicate_rows_give_no_signal_when_grouped():
     rng = np.random.default_rng(0)
     patient = np.repeat(np.arange(20), 4)
     X, y = rng.normal(size=(20, 30))[patient] + 0.01 * rng.normal(size=(80, 30)), patient % 2
-    assert caveats.NO_SIGNAL not in recommend(X, y, "knn").warnings
-    assert caveats.NO_SIGNAL in recommend(X, y, "knn", groups=patient).warnings
+    assert evidence.NO_SIGNAL not in recommend(X, y, "knn", times=False).warnings
+    assert evidence.NO_SIGNAL in recommend(X, y, "knn", groups=patient).warnings
 
 
 def test_time_splits_expose_concept_drift():
@@ -132,30 +129,6 @@ def test_estimator_that_predicts_like_a_known_model_gets_its_advice_without_veri
 def test_non_default_metric_is_verified(planted):
     assert recommend(*planted, "knn").primary_advice.checked_fits == 0
     assert recommend(*planted, "knn", metric="mcc").primary_advice.checked_fits > 0
-
-
-def test_budget_extends_verification_and_expired_budget_warns(planted, monkeypatch):
-    monkeypatch.setattr("fsmeta.advise.forecast.forecaster.MAX_REPEATS", 2)
-    advice = recommend(*planted, "naive-bayes", budget="10m").primary_advice
-    assert advice.checked_fits >= 40
-    assert {"c7", "c31"} <= set(advice.columns)
-    expired = recommend(*planted, "knn", budget=1e-9)
-    assert (expired.primary_advice.verdict, len(expired.primary_advice.columns), expired.warnings) == (
-        "unclear",
-        40,
-        [caveats.BUDGET_EXPIRED],
-    )
-
-
-def test_blocked_step_does_not_delay_result():
-    release = threading.Event()
-
-    def iter_blocked_results():
-        release.wait()
-        yield "late"
-
-    assert get_last_result_before(monotonic() + 0.05, "default", iter_blocked_results()) == "default"
-    release.set()
 
 
 def test_outlier_dataset_gets_warning():

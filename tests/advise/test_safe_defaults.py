@@ -92,13 +92,47 @@ def test_leak_does_not_displace_the_real_columns(kind, seed):
     with pytest.warns(FsmetaWarning, match="leakage: fee"):
         selector = AutoSelector("knn").fit(leaky, y)
     expected = AutoSelector("knn").fit(X, y).get_feature_names_out().tolist()
-    assert selector.get_feature_names_out().tolist() == [*expected, "fee"]
+    assert selector.get_feature_names_out().tolist() == expected
 
     recommendation = recommend(leaky, y, "knn")
-    measured = recommendation["knn"].measured
+    measured, other = recommendation["knn"].measured, recommendation.other_reading["knn"]
     assert measured.without_suspects == recommend(X, y, "knn")["knn"].measured
-    assert measured.score > measured.without_suspects.score
-    assert recommendation.pipeline().fit(leaky, y)[:-2].get_feature_names_out().tolist() == [*expected, "fee"]
+    assert "fee" in other.columns
+    assert other.measured.score > measured.score
+    assert recommendation.pipeline().fit(leaky, y)[:-2].get_feature_names_out().tolist() == expected
+
+
+def test_strong_predictor_is_used_and_the_other_reading_is_scored():
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=3000)
+    X, y = (
+        (make_normal_frame(rng, 3000, 20, "weak") + 0.3 * signal[:, None]).assign(last=signal),
+        signal + rng.normal(0, 0.12, 3000),
+    )
+    with pytest.warns(FsmetaWarning, match="strong predictor is likelier"):
+        recommendation = recommend(X[:500], y[:500], "knn", cv=3)
+    assert score_pipeline(recommendation.pipeline().fit(X[:500], y[:500]), X[500:], y[500:], "regression") > 0.95
+    assert recommendation["knn"].measured.without_suspects.score < 0.7
+
+
+def test_known_entities_get_their_own_score():
+    rng = np.random.default_rng(0)
+    products, X = rng.integers(100, size=1500), make_normal_frame(rng, 1500, 4, "x")
+    y = 2 * rng.normal(size=100)[products] + 0.5 * X["x0"] + rng.normal(size=1500) > 0
+    recommendation = recommend(X.assign(product_id=[f"P{index}" for index in products]), y, "logistic")
+    assert recommendation.best.score < 0.7 < 0.85 < recommendation.known_groups.score
+    assert "For known ones" in str(recommendation)
+
+
+def test_sentinel_codes_are_missing_in_the_pipeline_too():
+    rng = np.random.default_rng(0)
+    X = make_normal_frame(rng, 2000, 3, "x") * 4 + 30
+    y = X["x0"] + rng.normal(size=2000)
+    coded_X, coded_y = X.mask(rng.random(X.shape) < 0.05, -200), y.mask(rng.random(2000) < 0.05, -200)
+    pipeline = (
+        recommend(coded_X[:600], coded_y[:600], "linear", measure=False).pipeline().fit(coded_X[:600], coded_y[:600])
+    )
+    assert r2_score(y[600:], pipeline.predict(coded_X[600:])) > 0.8
 
 
 def test_signal_in_rare_levels_is_kept():

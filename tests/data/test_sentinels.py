@@ -8,6 +8,7 @@ from fsmeta.data.feature_matrix import to_feature_matrix
 from fsmeta.data.parsing.extreme_values import get_sentinels
 from fsmeta.data.parsing.target_parsing import parse_test_target
 from fsmeta.data.sentinels import find_sentinels
+from fsmeta.data.test_set import build_test_set
 from fsmeta.io.options import ReadOptions
 
 ROW_COUNT = 1000
@@ -100,3 +101,10 @@ def test_encoder_treats_codes_as_missing_in_new_rows():
     expected = Encoder().fit(np.where(X > 0, np.nan, X)).transform([[np.nan], [-5]])
     assert Encoder().fit(X).transform(new_rows) == pytest.approx(expected)
     assert Encoder(detect_sentinels=False).fit(X).transform(new_rows) == pytest.approx((new_rows - X.mean()) / X.std())
+
+
+def test_test_set_gets_the_codes_of_the_training_table():
+    dataset = build_dataset_from_arrays(make_column("age", [999], seed=1)[:, None], make_column("temperature", [-200]))
+    features, rows = build_test_set(dataset, [[999], [30], [40]], [10.5, 20, -200], notes=[])
+    np.testing.assert_array_equal(features.values[:, 0], [np.nan, 30])
+    assert rows.y.tolist() == [10.5, 20]

@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from lightgbm import LGBMClassifier, LGBMRegressor
+from lightgbm import LGBMClassifier, LGBMRanker
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor, RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -21,15 +21,10 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from fsmeta import InputError
+from fsmeta import InputError, recommend
 from fsmeta.data.encoding import Encoder
-from fsmeta.data.feature_matrix import to_feature_matrix
-from fsmeta.data.row_data import RowData
-from fsmeta.data.tasks import CLASSIFICATION, REGRESSION
-from fsmeta.data.training_set import TrainingSet
-from fsmeta.evaluation.estimator_adaptation import AdaptedEstimator, adapt_estimator
-from fsmeta.evaluation.importances import compute_importances
-from fsmeta.evaluation.subset_model import SubsetModel, find_weight_parameter, is_given_raw_columns
+from fsmeta.evaluation.estimator_adaptation import AdaptedEstimator
+from fsmeta.evaluation.fit_metadata import takes_weights
 
 NAMES = ["id", "age", "city", "income", "noise", "zone"]
 SUBSET = ["city", "income", "noise", "zone"]
@@ -57,9 +52,13 @@ def make_booster(library, is_regression=False, **settings):
     return cls(**{"n_estimators": 10, "learning_rate": 0.2, "random_state": 0, **quiet, **settings})
 
 
-def assert_same_predictions(estimator, reference, columns, reference_dtypes=None):
+def adapt_estimator(estimator, names, classes=(), input_kind="raw"):
+    return AdaptedEstimator(estimator, names, "classification" if classes else "regression", input_kind)
+
+
+def assert_same_predictions(estimator, reference, columns, reference_dtypes=None, input_kind="raw"):
     (X, y), fresh = make_table(), make_table(1)[0]
-    fitted = clone(adapt_estimator(estimator, NAMES, CLASSES)).fit(X[columns], y)
+    fitted = clone(adapt_estimator(estimator, NAMES, CLASSES, input_kind)).fit(X[columns], y)
     X, reference_fresh = (frame[columns].astype(reference_dtypes or {}) for frame in (X, fresh))
     assert fitted.predict_proba(fresh[columns]) == pytest.approx(reference.fit(X, y).predict_proba(reference_fresh))
 
@@ -86,8 +85,10 @@ def assert_same_predictions(estimator, reference, columns, reference_dtypes=None
         ("hist", {"interaction_cst": [{0}, {1, 2}, {3, 5}]}, {"interaction_cst": [{0}, {1, 3}]}),
     ],
 )
-def test_booster_settings_follow_the_subset(library, settings, subset_settings):
-    assert_same_predictions(make_booster(library, **settings), make_booster(library, **subset_settings), SUBSET)
+@pytest.mark.parametrize("input_kind", ["raw", "native"])
+def test_booster_settings_follow_the_subset(library, settings, subset_settings, input_kind):
+    estimator, reference = make_booster(library, **settings), make_booster(library, **subset_settings)
+    assert_same_predictions(estimator, reference, SUBSET, input_kind=input_kind)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +102,9 @@ def test_booster_settings_follow_the_subset(library, settings, subset_settings):
     ],
 )
 def test_integer_column_declared_as_categorical_stays_categorical(library, settings):
-    assert_same_predictions(make_booster(library, **settings), make_booster(library), SUBSET, {"zone": "category"})
+    assert_same_predictions(
+        make_booster(library, **settings), make_booster(library), SUBSET, {"zone": "category"}, "native"
+    )
 
 
 @pytest.mark.parametrize("constraints", [{"age": 1, "income": -1}, [0, 1, 0, -1, 0, 0], "1:1,income:-1"])
@@ -118,12 +121,9 @@ def test_catboost_settings_follow_the_subset(constraints):
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
 def test_gains_rank_planted_columns_above_noise(library, is_regression):
     X, y = make_table()
-    training_set = TrainingSet(to_feature_matrix(X), RowData(y), REGRESSION if is_regression else CLASSIFICATION)
-    adapted = adapt_estimator(
-        make_booster(library, is_regression, max_depth=2), NAMES, () if is_regression else CLASSES
-    )
-    gains = compute_importances(SubsetModel(adapted, training_set, np.array([0, 1, 2, 4]), 2), training_set)
-    assert set(np.argsort(gains)[-2:]) == {1, 2}
+    estimator, X = make_booster(library, is_regression, max_depth=2), X[["id", "age", "city", "noise"]]
+    advice = recommend(X, y, estimator, goal="compact", tolerance=0.03, measure=False).primary_advice
+    assert (advice.selector, advice.columns) == ("own-importance", ["age", "city"])
 
 
 def test_catboost_class_weights_are_keyed_by_labels():
@@ -140,7 +140,7 @@ def test_booster_takes_text_labels_unseen_levels_and_any_names(library, capfd):
     X, fresh = (frame.astype({"city": str}).set_axis(names, axis=1).assign(zone=None) for frame in (X, fresh))
     X["zone"] = X["zone"].astype(pd.CategoricalDtype(["unused"]))
     fresh.iloc[:5, 2], fresh.iloc[5:10, 2] = "Aachen", None
-    fitted = adapt_estimator(make_booster(library), names, ["no", "yes"]).fit(X, np.array(["no", "yes"])[y])
+    fitted = adapt_estimator(make_booster(library), names, ["no", "yes"], "native").fit(X, np.array(["no", "yes"])[y])
     fitted = pickle.loads(pickle.dumps(fitted))
     assert roc_auc_score(fresh_y, fitted.predict_proba(fresh)[:, 1]) > 0.7
     assert set(fitted.predict(fresh)) == {"no", "yes"}
@@ -155,25 +155,28 @@ def test_levels_beyond_the_limit_of_a_library_keep_their_signal(library, setting
     rng = np.random.default_rng(0)
     shop, x = rng.integers(400, size=6000), rng.normal(size=6000)
     X, y = pd.DataFrame({"shop": shop.astype(str), "x": x}), 3 * (shop % 2) + x
-    fitted = adapt_estimator(make_booster(library, True, **settings), ["shop", "x"]).fit(X[:5000], y[:5000])
+    fitted = adapt_estimator(make_booster(library, True, **settings), ["shop", "x"], input_kind="native").fit(
+        X[:5000], y[:5000]
+    )
     assert is_regressor(fitted)
     assert r2_score(y[5000:], fitted.predict(X[5000:])) > 0.95
 
 
 @pytest.mark.parametrize("dependence", ["groups", "times"])
 @pytest.mark.parametrize("has_preprocessor", [False, True])
-@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
 def test_early_stopping_validates_on_independent_rows(library, has_preprocessor, dependence):
     rng = np.random.default_rng(0)
     units = np.repeat(np.arange(100), 10)
     X, y = pd.DataFrame(rng.normal(size=(100, 3))[units], columns=list("abc")), rng.integers(2, size=100)[units]
-    settings = {"early_stopping_rounds": 3, "n_estimators": 60}
-    booster = make_booster(library, **({"early_stopping": True, "max_iter": 60} if library == "hist" else settings))
+    booster = make_booster(library, early_stopping_rounds=3, n_estimators=60)
     estimator = make_pipeline(StandardScaler(), booster) if has_preprocessor else booster
-    fitted = adapt_estimator(estimator, list("abc"), CLASSES).fit(X, y, np.ones(len(y)), **{dependence: units})
+    fitted = adapt_estimator(estimator, list("abc"), CLASSES).fit(
+        X, y, sample_weight=np.ones(len(y)), **{dependence: units}
+    )
     booster = fitted.estimator_[-1] if has_preprocessor else fitted.estimator_
     # With copies of the training rows in the validation set, the loss would fall for all 60 rounds.
-    assert getattr(booster, {"hist": "n_iter_", "xgboost": "best_iteration"}.get(library, "best_iteration_")) < 25
+    assert getattr(booster, {"xgboost": "best_iteration"}.get(library, "best_iteration_")) < 25
     assert fitted.predict_proba(X).shape == (1000, 2)
 
 
@@ -199,27 +202,15 @@ def test_early_stopping_trains_on_a_class_that_occurs_only_late():
 
 
 @pytest.mark.parametrize("labels", [["no", "yes"], [1, 2], [False, True]])
-@pytest.mark.parametrize("estimator", [LogisticRegression(), LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1)])
-def test_class_weight_is_keyed_by_labels(estimator, labels):
+def test_class_weight_is_keyed_by_labels_with_early_stopping(labels):
     X, y = make_table()
-    X, estimator = X[["age", "noise"]], clone(estimator).set_params(class_weight={labels[0]: 1, labels[1]: 9})
-    reference = make_pipeline(Encoder(), estimator) if isinstance(estimator, LogisticRegression) else estimator
-    expected = clone(reference).fit(X, np.array(labels)[y]).predict_proba(X)
-    adapted = adapt_estimator(estimator, NAMES, list(map(str, labels)))
-    training_set = TrainingSet(to_feature_matrix(X), RowData(y))
-    model = SubsetModel(clone(adapted), training_set, np.arange(2), 2)
-    assert model.predict_rows(training_set.columns).confidences == pytest.approx(expected)
-    assert adapted.fit(X, np.array(labels)[y]).predict_proba(X) == pytest.approx(expected)
 
+    def predict_labels(keys):
+        estimator = make_booster("lightgbm", early_stopping_rounds=2, class_weight={keys[0]: 1, keys[1]: 9})
+        return adapt_estimator(estimator, NAMES, CLASSES).fit(X, np.array(keys)[y]).predict(X)
 
-def test_subset_model_passes_weights_and_overrides_threads():
-    X, y = make_table()
-    weights, training_set = 1.0 + 4 * y, TrainingSet(to_feature_matrix(X), RowData(y, sample_weight=1.0 + 4 * y))
-    adapted = adapt_estimator(LGBMClassifier(n_estimators=5, n_jobs=8), NAMES, CLASSES)
-    model = SubsetModel(adapted, training_set, np.arange(2, 6), 2)
-    expected = LGBMClassifier(n_estimators=5, n_jobs=1).fit(X[SUBSET], y, weights).predict_proba(X[SUBSET])
-    assert model.predict_rows(training_set.columns).confidences == pytest.approx(expected)
-    assert (model.estimator.estimator_.n_jobs, adapted.estimator.n_jobs) == (1, 8)
+    assert predict_labels(labels).tolist() == np.array(labels)[predict_labels([0, 1])].tolist()
+    assert predict_labels([0, 1]).mean() > y.mean() + 0.2
 
 
 def test_settings_of_wrapped_boosters_and_plain_trees_follow_the_subset():
@@ -229,7 +220,7 @@ def test_settings_of_wrapped_boosters_and_plain_trees_follow_the_subset():
     assert_same_predictions(make_search([0, 1, 0, -1, 1, 0]), make_search([0, -1, 1, 0]), SUBSET)
     reference = make_pipeline(Encoder(), DecisionTreeClassifier(monotonic_cst=[0, 0, 0, 0, 1], max_depth=2))
     tree = DecisionTreeClassifier(monotonic_cst=[0, 1, 0, 0, -1, 0], max_depth=2)
-    assert_same_predictions(tree, reference, ["city", "age"])
+    assert_same_predictions(tree, reference, ["city", "age"], input_kind="encoded")
 
 
 def make_column_pipeline(numeric, nominal, model=None):
@@ -247,7 +238,7 @@ def make_column_pipeline(numeric, nominal, model=None):
         (slice(3, None), slice(2, 3)),
         (slice("income", "zone"), slice("city", "city")),
         (np.arange(6) > 2, [False, False, True, False, False, False]),
-        (make_column_selector("income|noise|zone"), make_column_selector(dtype_include=object)),
+        (make_column_selector("income|noise|zone"), make_column_selector(dtype_include="category")),
     ],
 )
 @pytest.mark.parametrize("columns", [["age", "city", "zone"], ["income"], ["age", "city"]])
@@ -308,26 +299,12 @@ def test_failed_fit_is_not_replaced():
         adapt_estimator(LGBMClassifier(interaction_constraints=[[0, 1]]), NAMES, CLASSES).fit(X[SUBSET], y)
 
 
-@pytest.mark.parametrize(
-    "estimator",
-    [
-        SVC(class_weight="balanced"),
-        RandomForestClassifier(class_weight={0: 1, 1: 3}),
-        make_pipeline(OneHotEncoder(drop="first"), LogisticRegression()),
-    ],
-)
-def test_estimator_that_needs_nothing_is_returned_unchanged(estimator):
-    assert adapt_estimator(estimator, NAMES, CLASSES) is estimator
-
-
 def test_adapter_reports_the_capabilities_of_its_estimator():
     adapted = adapt_estimator(make_column_pipeline(["age"], [], KNeighborsClassifier()), NAMES, CLASSES)
     assert isinstance(adapted, AdaptedEstimator)
     assert is_classifier(adapted)
-    assert is_given_raw_columns(adapted)
-    assert find_weight_parameter(adapted) is None
+    assert not takes_weights(adapted)
     assert not hasattr(adapted, "decision_function")
-    assert not is_given_raw_columns(LGBMRegressor())
 
 
 @pytest.mark.parametrize(
@@ -337,9 +314,11 @@ def test_adapter_reports_the_capabilities_of_its_estimator():
         (make_column_pipeline([6], []), "position beyond the 6 columns"),
         (LGBMClassifier(monotone_constraints=[1, 0]), "has 2 values, but its input has 6 columns"),
         (make_column_pipeline([1], [2], LGBMClassifier(monotone_constraints=[1, 0, 0, 0, 0])), "by position"),
+        (LGBMClassifier(monotone_constraints=[0, 0, 1, 0, 0, 0]), "no monotone constraint on 'city'"),
+        (LGBMRanker(), "learns to rank"),
         (LogisticRegression(class_weight={"yes": 2}), "class_weight has the keys .*yes"),
     ],
 )
 def test_setting_that_cannot_be_resolved_is_refused(estimator, message):
     with pytest.raises(InputError, match=message):
-        adapt_estimator(estimator, NAMES, CLASSES)
+        recommend(*make_table(), estimator, keep=["id"])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import average_precision_score, f1_score, get_scorer, make_scorer, roc_auc_score
+from sklearn.metrics import average_precision_score, get_scorer, make_scorer, roc_auc_score
 
 from fsmeta import InputError
 from fsmeta.data.feature_matrix import to_feature_matrix
@@ -10,7 +10,9 @@ from fsmeta.data.tasks import CLASSIFICATION, REGRESSION
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.fold import Fold
 from fsmeta.evaluation.jackknife import FoldJackknife, estimate_mean
+from fsmeta.evaluation.responses import Responses
 from fsmeta.evaluation.scoring import resolve_scorer
+from fsmeta.evaluation.subset_model import SubsetModel
 from fsmeta.metrics.predictions import Predictions
 
 SKLEARN_SCORERS = {
@@ -47,21 +49,12 @@ def make_fold(class_count, is_weighted=False):
 def test_scores_equal_scikit_learn(class_count, names, is_weighted):
     full_set, fold = make_fold(class_count, is_weighted)
     estimator_class = LogisticRegression if class_count else Ridge
-    predictions = fold.fit_predict(estimator_class(), np.arange(2))
+    responses = Responses.from_model(SubsetModel(estimator_class(), fold.train, np.arange(2), class_count), fold.test)
     reference = estimator_class().fit(fold.train.encoded, fold.train.y, sample_weight=fold.train.sample_weight)
     for name in names:
         scorer = get_scorer(SKLEARN_SCORERS.get(name, name))
         expected = scorer(reference, fold.test_encoded, fold.test_y, sample_weight=fold.test_rows.sample_weight)
-        assert resolve_scorer(name, full_set).score_predictions(fold.test_rows, predictions) == pytest.approx(expected)
-
-
-def test_scorer_object_gets_the_original_labels():
-    full_set, fold = make_fold(2)
-    predictions = fold.fit_predict(LogisticRegression(), np.arange(2))
-    expected = f1_score(fold.test_y, predictions.labels, pos_label=0)
-    for class_names, label in ((["fraud", "ok"], "fraud"), (["10", "2"], 10)):
-        scorer = resolve_scorer(make_scorer(f1_score, pos_label=label), full_set, class_names)
-        assert scorer.score_predictions(fold.test_rows, predictions) == pytest.approx(expected)
+        assert resolve_scorer(name, full_set).score_responses(fold.test_rows, responses) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -94,8 +87,8 @@ def test_jackknife_error_matches_the_spread_over_fresh_rows(copies):
     scores, errors = [], []
     for _ in range(150):
         margins = rows.y + rng.normal(size=150)[groups]
-        predictions = Predictions(rows.y, np.column_stack([-margins, margins]), False)
-        estimate = estimate_mean([FoldJackknife(rows, CLASSIFICATION, scorer, 3, 0).score_predictions(predictions)])
+        predictions = Responses.from_predictions(Predictions(rows.y, np.column_stack([-margins, margins]), False), None)
+        estimate = estimate_mean([FoldJackknife(rows, CLASSIFICATION, scorer, 3, 0).score_responses(predictions)])
         scores.append(estimate.mean)
         errors.append(estimate.standard_error)
     assert scores[-1] == pytest.approx(roc_auc_score(rows.y, margins))

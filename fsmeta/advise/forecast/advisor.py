@@ -6,15 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fsmeta.advise.candidates import select_candidate_subsets
-from fsmeta.advise.compact import OWN_IMPORTANCE
 from fsmeta.advise.forecast.equivalence import is_equivalent_estimator
 from fsmeta.advise.forecast.explanation import explain_forecast
-from fsmeta.advise.forecast.posterior import FOLD_COUNT
 from fsmeta.advise.forecast.verification import CandidateVerifier
-from fsmeta.advise.model_context import ModelContext
+from fsmeta.advise.models import RequestedModel
+from fsmeta.advise.problem import FOLD_COUNT, SelectionProblem
 from fsmeta.advise.schema import Advice, Option, Point
-from fsmeta.evaluation.scoring import Scorer
+from fsmeta.advise.search.paths import OWN_IMPORTANCE, SelectorSpec, eliminate_columns
+from fsmeta.evaluation.subset_evaluator import FitError, SubsetEvaluator
 from fsmeta.meta.decision import Decision, make_decision, rank_by_gain
 from fsmeta.meta.features.extractor import MAX_SELECTION_ROWS, MetaFeatureExtractor, MetaFeatures
 from fsmeta.meta.portfolio import Candidate
@@ -24,8 +23,6 @@ from fsmeta.selectors.sizes import AUTO
 ALTERNATIVE_COUNT = 3
 # Candidate counts: for a calibrated estimator, for an uncalibrated one, and for a non-default metric or a budget.
 SHORTLIST_LENGTH, UNCALIBRATED_SHORTLIST_LENGTH, EXTENDED_SHORTLIST_LENGTH = 3, 5, 8
-# Limits on the cost of verification without a budget, in the units of `ModelContext.estimate_fit_seconds`.
-BASE_COST_LIMIT, COST_LIMIT_PER_ROW, REQUIRED_COST_LIMIT = 0.3, 6e-5, 5.0
 UNCERTAIN_RANGE = (0.5, 0.85)  # Outside these probabilities of a gain, verification rarely changes the decision.
 OWN_IMPORTANCE_MODELS, OWN_IMPORTANCE_EXPONENTS = ("lightgbm", "forest"), (0.5, 0.7, 0.9)  # Powers of the width.
 
@@ -34,9 +31,15 @@ class ModelAdvisor:
     """An `index` refers to `meta_features.candidates`; -1 denotes all columns."""
 
     def __init__(
-        self, context: ModelContext, extractor: MetaFeatureExtractor, meta_features: MetaFeatures, scorer: Scorer
+        self,
+        model: RequestedModel,
+        extractor: MetaFeatureExtractor,
+        meta_features: MetaFeatures,
+        problem: SelectionProblem,
     ) -> None:
-        self.context, self.extractor, self.scorer, self.predictor = context, extractor, scorer, context.predictor
+        assert model.predictor
+        self.model, self.extractor, self.problem = model, extractor, problem
+        self.scorer, self.predictor = problem.scorer, model.predictor
         self.meta_features = self._portfolio_features = meta_features.select_candidates(self.predictor.candidates)
         self.forecast = self.predictor.make_forecast(self.meta_features)
         self.verifier: CandidateVerifier | None = None
@@ -47,8 +50,7 @@ class ModelAdvisor:
     @cached_property
     def is_calibrated(self) -> bool:
         """Whether the predictor was trained on this estimator, or on one that predicts like it."""
-        extractor = self.extractor
-        return self.context.is_known or is_equivalent_estimator(self.context, extractor.landmark_set, extractor.seed)
+        return self.model.is_known or is_equivalent_estimator(self.model, self.extractor.landmark_set, self.problem)
 
     @property
     def _sizes(self) -> np.ndarray:
@@ -56,7 +58,7 @@ class ModelAdvisor:
 
     def plan_verification(self, has_budget: bool = False, verifies_close_calls: bool = True) -> int:
         """Create `verifier`, and return the number of folds that it gets without a budget."""
-        context, training_set = self.context, self.extractor.selection_set
+        model, training_set, limits = self.model, self.extractor.selection_set, self.problem.limits
         prior = self._make_decision(self._extrapolate_gain(self.forecast))
         is_required = not (self.is_calibrated and self.scorer.is_default)
         length = SHORTLIST_LENGTH if self.is_calibrated else UNCALIBRATED_SHORTLIST_LENGTH
@@ -69,25 +71,28 @@ class ModelAdvisor:
             shortlist = [*shortlist[: EXTENDED_SHORTLIST_LENGTH - len(own_indices)], *own_indices]
         candidates = {index: self.meta_features.candidates[index] for index in shortlist}
         is_exact = self.is_calibrated and self.predictor.has_exact_landmarker
-        self.verifier = CandidateVerifier(context, candidates, self.scorer, self.extractor.seed, is_exact)
+        self.verifier = CandidateVerifier(model, candidates, self.scorer, self.extractor.seed, is_exact)
         row_count = training_set.n_rows * (FOLD_COUNT - 1) // FOLD_COUNT
         sizes = [*self._sizes[shortlist], self._width]
-        self.fold_cost = sum(context.estimate_fit_seconds(training_set, row_count, size) for size in sizes)
+        self.fold_cost = sum(model.estimate_fit_seconds(training_set, row_count, size) for size in sizes)
         if is_required:
-            return int(np.clip(REQUIRED_COST_LIMIT / self.fold_cost, 2, FOLD_COUNT))
+            return int(np.clip(limits.required_verification_cost / self.fold_cost, 2, FOLD_COUNT))
         has_more_rows = training_set.n_rows > 2 * self.extractor.landmark_set.n_rows
         is_close_call = UNCERTAIN_RANGE[0] < prior.probability[0] < UNCERTAIN_RANGE[1] and prior.has_signal[0]
         is_close_call &= not self.predictor.has_exact_landmarker
         if (has_more_rows and prior.chosen[0] >= 0) or (verifies_close_calls and is_close_call):
-            cost_limit = BASE_COST_LIMIT + COST_LIMIT_PER_ROW * training_set.n_rows
+            cost_limit = limits.verification_cost + limits.verification_cost_per_row * training_set.n_rows
             fold_count = min(int(cost_limit / self.fold_cost), FOLD_COUNT)
             return fold_count if fold_count >= (1 if has_more_rows else 2) else 0
         return 0
 
-    def select_subsets(self, tolerance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the advised subset, the best one that drops columns, and the smallest forecast within `tolerance`."""
+    def select_subsets(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the advised subset, the best one that drops columns, and the smallest within the tolerance."""
         decision = self._make_decision(self._update_forecasts()[1])
-        prior, scaled_tolerance = self._extrapolate_gain(self.forecast), tolerance / self.scorer.scale
+        prior, scaled_tolerance = (
+            self._extrapolate_gain(self.forecast),
+            self.problem.get_tolerance() / self.scorer.scale,
+        )
         smallest = make_decision(self.predictor, self.meta_features, prior, "compact", scaled_tolerance).chosen[0]
         return self._get_subset(decision.chosen[0]), self._get_subset(decision.best[0]), self._get_subset(smallest)
 
@@ -100,11 +105,11 @@ class ModelAdvisor:
         alternatives = [index for index in ranked if not np.array_equal(self._get_subset(index), subset)]
         advice = Advice(
             **vars(self._build_option(chosen, forecast)),
-            model=self.context.name,
+            model=self.model.name,
             verdict=str(decision.verdict[0]),
             p_helps=round(float(decision.probability[0]), 4),
             alternatives=[self._build_option(index, forecast) for index in alternatives[:ALTERNATIVE_COUNT]],
-            why=explain_forecast(self.context, self._portfolio_features, chosen if chosen >= 0 else best, verifier),
+            why=explain_forecast(self.model, self._portfolio_features, chosen if chosen >= 0 else best, verifier),
             checked_fits=len(verifier.fold_gains) * (len(verifier.shortlist) + 1) if verifier else 0,
             curve=self._build_curve(Forecast(*np.where(np.isnan(forecast.gain), prior, forecast))),
         )
@@ -117,7 +122,7 @@ class ModelAdvisor:
     def has_signal(self) -> bool:
         return bool(self.predictor.has_signal(self._portfolio_features)[0])
 
-    def list_ranking_selectors(self) -> list[tuple[str, dict]]:
+    def list_ranking_selectors(self) -> list[SelectorSpec]:
         """Return the names and settings of the selectors that take a size, the best forecast first."""
         candidates = [self.meta_features.candidates[index] for index in rank_by_gain(self.forecast, self.meta_features)]
         keys = dict.fromkeys((entry.selector, entry.settings) for entry in candidates if entry.size != AUTO)
@@ -128,8 +133,12 @@ class ModelAdvisor:
         best_by_size = self._find_best_by_size(rank_by_gain(self.forecast, self.meta_features))
         sizes = sorted({round(self._width**exponent) for exponent in OWN_IMPORTANCE_EXPONENTS} - {self._width})
         candidates = [Candidate(OWN_IMPORTANCE, str(size)) for size in sizes]
-        training_set, seed = self.extractor.selection_set, self.extractor.seed
-        subsets = select_candidate_subsets(candidates, training_set, self.context.estimator, seed)
+        train = self.extractor.selection_set
+        evaluator = SubsetEvaluator(train, None, train.n_classes, self.scorer, has_importances=True)
+        try:
+            subsets = [eliminate_columns(evaluator, self.model.estimator, size) for size in sizes]
+        except FitError:  # Verification fits the estimator too, and reports its error.
+            return []
         self._subsets |= zip(candidates, subsets, strict=True)
         nearest = [best_by_size[min(best_by_size, key=lambda known: abs(np.log(known / size)))] for size in sizes]
         self.forecast = Forecast(*(np.hstack([values, values[:, nearest]]) for values in self.forecast))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fsmeta.advise.forecast.verification import CandidateVerifier
-from fsmeta.advise.model_context import ModelContext
+from fsmeta.advise.models import RequestedModel
 from fsmeta.meta.features.extractor import MetaFeatures
 
 MAX_LANDMARKERS = 2
@@ -21,12 +21,13 @@ _LANDMARKER_TITLES = {
 
 
 def explain_forecast(
-    context: ModelContext, meta_features: MetaFeatures, index: int, verifier: CandidateVerifier | None
+    model: RequestedModel, meta_features: MetaFeatures, index: int, verifier: CandidateVerifier | None
 ) -> list[str]:
     """Describe the evidence on the candidate at `index`. A negative `index` means that no candidate drops columns."""
+    assert model.predictor
     if index < 0:
         return ["No selector found a smaller column subset."]
-    predictor, features, reasons = context.predictor, meta_features.candidate_features, []
+    predictor, features, reasons = model.predictor, meta_features.candidate_features, []
     if index < len(predictor.candidates):  # Later candidates have no landmarkers.
         subset = f"{features['count'][0, index]:,.0f} columns by {predictor.candidates[index].selector}"
         influence = predictor.compute_influence(meta_features, index)
@@ -38,7 +39,7 @@ def explain_forecast(
     if verifier and index in verifier.shortlist:
         gains = np.ma.masked_invalid([fold[0, list(verifier.shortlist).index(index)] for fold in verifier.fold_gains])
         if gains.count():
-            reasons.append(f"With {context.name} itself it won {(gains > 0).sum()} of {gains.count()} folds.")
-    if not context.is_known:
+            reasons.append(f"With {model.name} itself it won {(gains > 0).sum()} of {gains.count()} folds.")
+    if not model.is_known:
         reasons.append(f"The forecast for {predictor.name} was used as the prior.")
     return reasons

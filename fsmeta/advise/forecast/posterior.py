@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-FOLD_COUNT = 5
+from fsmeta.advise.problem import FOLD_COUNT
 
 
 class PosteriorWeights(NamedTuple):

@@ -3,9 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from sklearn.base import clone
 
-from fsmeta.advise.candidates import select_candidate_subsets
 from fsmeta.advise.forecast.posterior import (
     EXACT_WEIGHTS,
     INEXACT_WEIGHTS,
@@ -13,18 +11,18 @@ from fsmeta.advise.forecast.posterior import (
     PosteriorWeights,
     compute_posterior,
 )
-from fsmeta.advise.model_context import ModelContext
-from fsmeta.evaluation.fold import Fold
+from fsmeta.advise.models import RequestedModel
+from fsmeta.advise.search.paths import OWN_IMPORTANCE, eliminate_columns
+from fsmeta.advise.search.size_search import make_unfittable_error
 from fsmeta.evaluation.scoring import Scorer
-from fsmeta.exceptions import InputError
-from fsmeta.failure import Failure
-from fsmeta.meta.portfolio import Candidate
+from fsmeta.evaluation.subset_evaluator import FitError, SubsetEvaluator
+from fsmeta.meta.portfolio import Candidate, select_subsets
 from fsmeta.meta.predictor import Forecast
 
 
 @dataclass(eq=False)
 class CandidateVerifier:
-    context: ModelContext
+    model: RequestedModel
     shortlist: dict[int, Candidate]  # By index in the forecast.
     scorer: Scorer
     seed: int
@@ -36,24 +34,26 @@ class CandidateVerifier:
     def has_only_failures(self) -> bool:
         return len(self.failures) == len(self.shortlist)
 
-    def score_fold(self, fold: Fold) -> np.ndarray:
+    def score_fold(self, fold: SubsetEvaluator) -> np.ndarray:
         """Reselect on the training rows; return gains in the default metric (row 0) and in `scorer`. Thread-safe."""
-        gains, all_columns = np.full((2, len(self.shortlist)), np.nan), np.arange(fold.train.width)
+        gains = np.full((2, len(self.shortlist)), np.nan)
         if fold.train.has_constant_target:
             return gains
         try:
-            baseline = self._score_subset(fold, all_columns)
-        except Exception as error:
-            raise InputError(f"{self.context.name} cannot be fitted and scored on this table: {error}") from error
-        scores = {all_columns.tobytes(): baseline}
-        subsets = select_candidate_subsets(list(self.shortlist.values()), fold.train, self.context.estimator, self.seed)
-        for position, (index, subset) in enumerate(zip(self.shortlist, subsets, strict=True)):
+            baseline = self._score_subset(fold, np.arange(fold.train.width))
+        except FitError as error:
+            raise make_unfittable_error(self.model.name, error) from None
+        ordinary = [candidate for candidate in self.shortlist.values() if candidate.selector != OWN_IMPORTANCE]
+        subsets = dict(zip(ordinary, select_subsets(ordinary, fold.train, self.seed), strict=True))
+        for position, (index, candidate) in enumerate(self.shortlist.items()):
             try:
-                if subset.tobytes() not in scores:
-                    scores[subset.tobytes()] = self._score_subset(fold, subset)
-                gains[:, position] = scores[subset.tobytes()] - baseline
-            except Exception as error:
-                self.failures[index] = Failure.from_exception(error).reason
+                subset = subsets.get(candidate)
+                subset = (
+                    eliminate_columns(fold, self.model.estimator, int(candidate.size)) if subset is None else subset
+                )
+                gains[:, position] = self._score_subset(fold, subset) - baseline
+            except FitError as error:
+                self.failures[index] = str(error)
         return gains
 
     def update_forecast(self, forecast: Forecast) -> tuple[Forecast, Forecast]:
@@ -64,10 +64,9 @@ class CandidateVerifier:
             return default, default
         return default, self._compute_posterior(forecast, gains[:, 1], OTHER_METRIC_WEIGHTS)
 
-    def _score_subset(self, fold: Fold, subset: np.ndarray) -> np.ndarray:
-        predictions, rows = fold.fit_predict(clone(self.context.estimator), subset), fold.test_rows
-        default_score = fold.train.task.compute_default_score(rows.y, predictions, rows.sample_weight)
-        return np.array([default_score, self.scorer.score_predictions(rows, predictions) / self.scorer.scale])
+    def _score_subset(self, fold: SubsetEvaluator, subset: np.ndarray) -> np.ndarray:
+        evaluation = fold.evaluate_subset(self.model.estimator, subset)
+        return np.array([evaluation.default_score, evaluation.scores[0] / self.scorer.scale])
 
     def _compute_posterior(self, forecast: Forecast, gains: np.ndarray, weights: PosteriorWeights) -> Forecast:
         """Unverified and failed candidates get a NaN gain."""

@@ -13,23 +13,13 @@ from fsmeta.cli import advising, reading, server
 from fsmeta.cli.shared import add_options
 from fsmeta.formatting import sanitize_text
 from fsmeta.io.options import ReadOptions
-lazy from fsmeta.advise.model_context import infer_model_task
+lazy from fsmeta.advise.models import infer_model_task
 lazy from fsmeta.advise.recommendation import Recommendation
-lazy from fsmeta.advise.reconciliation import is_gain_unconfirmed
 lazy from fsmeta.data.sources import load
 
 app = typer.Typer()
 
-_FORWARDED_OPTIONS = (
-    "goal",
-    "tolerance",
-    "metric",
-    "fdr",
-    "no_measure",
-    "seed",
-    "meta_model",
-    "budget",
-)  # They affect the result.
+_UNFORWARDED_OPTIONS = ("model", "test", "as_json", "report", "jobs")  # The others affect the result.
 
 
 @app.command()
@@ -43,9 +33,12 @@ def recommend(source: advising.Source, **arguments: Any) -> None:
         request = advising.build_request(arguments)
         advising.check_output_path(arguments["report"], source, options, arguments, advising.REPORT_SUFFIXES)
         log("Reading")
-        dataset = load(source, options, infer_model_task(request.model))
-        recommendation = advising.compute_recommendation(dataset, options, arguments, start_time, log)
-    advising.write_report(recommendation, source, options, arguments["report"])
+        loading_options = request.constraints.update_options(options)
+        dataset = load(source, loading_options, infer_model_task(request.model))
+        recommendation = advising.compute_recommendation(
+            dataset, loading_options, request, arguments["test"], start_time, log
+        )
+    advising.write_report(recommendation, source, loading_options, arguments["report"])
     if arguments["as_json"]:
         print(json.dumps(recommendation.to_dict()))
     else:
@@ -56,23 +49,24 @@ def recommend(source: advising.Source, **arguments: Any) -> None:
 def _choose_next_command(recommendation: Recommendation, source: str, models: list[str]) -> list[str]:
     advice, dataset = recommendation.featured_advice, recommendation.dataset
     command = ["recommend", *(word for name in models for word in ("--model", name))]
-    if suspects := [name for name in dataset.likely_leaks if name not in {*dataset.excluded_columns, *dataset.kept}]:
-        return [*command, *(word for name in suspects for word in ("--drop", name))]
-    is_unconfirmed = recommendation.goal == "score" and is_gain_unconfirmed(advice, recommendation.metric.sign)
-    if advice.selector != "none" and advice.columns and not is_unconfirmed:
+    if advice.selector != "none" and advice.columns:
         stem = Path(source).name.partition(".")[0] if Path(source).is_file() else "table"
         return ["select", "--model", advice.model, "-o", f"{stem}-selected.csv"]
-    if recommendation.goal == "score" and dataset.columns.width > 1:
-        return ["recommend", "--model", advice.model, "--goal", "compact"]
+    if (goal := recommendation.strategy.next_goal) and dataset.columns.width > 1:
+        return ["recommend", "--model", advice.model, "--goal", goal]
     return [*command, "--report", "advice.html"]
 
 
 def _format_command(name: str, source: str, options: ReadOptions, arguments: dict[str, Any], extra: list[str]) -> str:
     """Format a command line with the same source and non-default options, quoted for the user's shell."""
     words = ["fsmeta", name, f"./{source}" if source.startswith("-") and source != "-" else source]
-    changed = {key: arguments[key] for key in _FORWARDED_OPTIONS if arguments[key] != advising.OPTIONS[key][1]}
+    changed = {
+        key: arguments[key]
+        for key, (_, default) in advising.OPTIONS.items()
+        if arguments[key] != default and key not in _UNFORWARDED_OPTIONS
+    }
     for key, value in (options.get_changed_options() | changed).items():
-        flag = f"--{key.replace('_', '-')}"
-        for item in value if isinstance(value, tuple) else [value]:
+        flag = "-k" if key == "k" else f"--{key.replace('_', '-')}"
+        for item in value if isinstance(value, tuple | list) else [value]:
             words += [flag] if item is True else [flag, str(item)]
     return sanitize_text(list2cmdline(words + extra) if os.name == "nt" else shlex.join(words + extra))

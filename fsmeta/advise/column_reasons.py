@@ -1,0 +1,115 @@
+"""Why each input column is kept, dropped or excluded."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from fsmeta.advise.schema import Advice, ColumnEvidence, ColumnReason, RecommendationData
+from fsmeta.advise.text.phrases import format_difference, join_names
+from fsmeta.data.association import compute_associations
+from fsmeta.data.training_set import TrainingSet
+
+# From these associations with a kept column, a dropped one counts as redundant: with signal, and in any case.
+MIN_PARTIAL_ASSOCIATION, MIN_ASSOCIATION = 0.5, 0.7
+MAX_PARTNERS, MAX_COMPARED_COLUMNS = 3, 200
+
+
+def find_partners(
+    train: TrainingSet, kept: np.ndarray, q_values: np.ndarray, fdr: float
+) -> dict[str, dict[str, float]]:
+    """For each dropped column, find the kept ones that it is most associated with, beyond chance."""
+    dropped = np.setdiff1d(np.arange(train.width), kept)
+    if min(len(dropped), len(kept)) * train.width > MAX_COMPARED_COLUMNS**2:
+        dropped = dropped[q_values[dropped] <= fdr]
+    if not (len(dropped) and len(kept)):
+        return {}
+    kept = kept[np.argsort(q_values[kept], kind="stable")]
+    kept = kept if len(dropped) <= MAX_COMPARED_COLUMNS else kept[:MAX_COMPARED_COLUMNS]
+    compared = train.take_columns(np.concatenate([dropped, kept]))
+    if len(dropped) <= len(kept):
+        matrix = np.array([compute_associations(compared, row)[len(dropped) :] for row in range(len(dropped))])
+    else:
+        matrix = np.array(
+            [compute_associations(compared, row)[: len(dropped)] for row in range(len(dropped), compared.width)]
+        ).T
+    chance = np.tanh(np.sqrt(2 * np.log(10 * len(kept)) / max(train.n_rows - 3, 1)))
+    names, partners = train.columns.names, {}
+    for column, row in zip(dropped.tolist(), matrix, strict=True):
+        indices = [index for index in np.argsort(-row, kind="stable")[:MAX_PARTNERS] if row[index] > chance]
+        partners[names[column]] = {names[kept[index]]: round(float(row[index]), 3) for index in indices}
+    return partners
+
+
+def iter_reasons(recommendation: RecommendationData, advice: Advice) -> Iterator[ColumnReason]:
+    """Yield the reason for each column of the source, in its order."""
+    space, kept, visible = recommendation.space, set(advice.columns), set(recommendation.space.names)
+    evidence = recommendation.column_evidence.get(advice.model, ColumnEvidence())
+    groups = {name: group for group, members in space.feature_groups.items() for name in members}
+    for name, role in recommendation.dataset.roles.items():
+        if name in kept:
+            effect = evidence.effects.get(name)
+            loss = effect and -recommendation.metric.sign * effect.difference
+            yield ColumnReason(name, "kept", _describe_kept(recommendation, evidence, name, groups.get(name)), loss)
+        elif name in visible:
+            yield ColumnReason(name, *_describe_dropped(recommendation, advice, evidence, name, groups.get(name)))
+        elif name in space.withheld:
+            yield ColumnReason(name, "excluded", f"Likely target leakage: {space.withheld[name]}.")
+        else:
+            reason = role.reason if role.kind == "set-aside" or role.reason.startswith("the ") else f"the {role.kind}"
+            yield ColumnReason(name, "excluded", f"{reason[0].upper()}{reason[1:]}.")
+
+
+def _describe_kept(recommendation: RecommendationData, evidence: ColumnEvidence, name: str, group: str | None) -> str:
+    metric, sentences = recommendation.metric, []
+    if name in recommendation.space.required:
+        sentences.append("A covariate." if name in recommendation.space.covariates else "Required.")
+    elif name in recommendation.relevant_columns:
+        sentences.append(f"Related to the target (q = {recommendation.relevance[name].q_value:.1g}).")
+    if effect := evidence.effects.get(name):
+        amount = (
+            format_difference(effect.difference, effect.interval, metric.is_unitless) + " points" * metric.is_unitless
+        )
+        sentences.append(f"Without {f'its group {group}' if group else 'it'}, {metric.title} changes by {amount}.")
+    else:
+        sentences.append(f"Kept with its group {group}." if group else "The loss without it was not measured.")
+    return " ".join(sentences)
+
+
+def _describe_dropped(
+    recommendation: RecommendationData, advice: Advice, evidence: ColumnEvidence, name: str, group: str | None
+) -> tuple[str, str]:
+    space, partners = recommendation.space, evidence.partners.get(name, {})
+    if name in space.covariates:
+        return "excluded", "A covariate: the other columns were tested given it."
+    if name not in evidence.q_values:
+        return "redundant", "The advice does not need it. The budget expired before the cause was determined."
+    has_signal = evidence.q_values[name] <= recommendation.fdr
+    threshold = MIN_PARTIAL_ASSOCIATION if has_signal else MIN_ASSOCIATION
+    threshold = min(threshold, space.max_correlation or threshold)
+    if (closest := {key: value for key, value in partners.items() if value >= threshold}) and (
+        has_signal or not recommendation.relevance
+    ):
+        return "redundant", f"Redundant with {_format_partners(closest)}."
+    if not has_signal:
+        given = _describe_conditions(recommendation)
+        return "no signal", f"No relation to the target was detected{given}."
+    prefix, unit = (
+        f"Related to the target, but {f'its group {group}' if group else 'it'}",
+        space.units[space.find_indices([name])[0]],
+    )
+    cost, room = space.unit_costs[unit], (space.max_count or np.inf) - len(advice.columns)
+    if cost and (space.minimizes_cost or not space.is_affordable(advice.cost + cost)):
+        return "too costly", f"{prefix} costs {cost:g}, and other columns give more for their cost."
+    if len(space.get_members(unit)) > room:
+        return "too costly", f"{prefix} adds less than the kept columns, and there is room for {space.max_count:,}."
+    closest_text = f" The closest: {_format_partners(partners)}." if partners else ""
+    return "redundant", f"{prefix} adds too little to the kept columns.{closest_text}"
+
+
+def _describe_conditions(recommendation: RecommendationData) -> str:
+    given: Sequence[str] = [*dict.fromkeys([*recommendation.space.covariates, *recommendation.space.required])]
+    return f", given {join_names(given)}" if recommendation.relevance and 0 < len(given) <= MAX_PARTNERS else ""
+
+
+def _format_partners(partners: Mapping[str, float]) -> str:
+    return join_names([f"{name} (association {value:.2f})" for name, value in partners.items()])

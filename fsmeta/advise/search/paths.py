@@ -1,0 +1,117 @@
+"""Paths, which order one training set's columns: by recursive elimination, or by a selector's ranking."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from fsmeta import selectors
+from fsmeta.advise.limits import WorkLimits
+from fsmeta.data.column_space import ColumnSpace
+from fsmeta.data.dependence.group_screening import screen_group_columns
+from fsmeta.data.training_set import TrainingSet
+from fsmeta.evaluation.scoring import resolve_scorer
+from fsmeta.evaluation.subset_evaluator import SubsetEvaluator
+from fsmeta.meta.portfolio import MAX_SUBSET_SIZE, Candidate, select_subsets
+from fsmeta.selectors.constrained import ORDER_FUNCTIONS
+
+OWN_IMPORTANCE = "own-importance"
+PATH_NAMES = (OWN_IMPORTANCE, *ORDER_FUNCTIONS)  # The selectors that are not in the registry.
+
+type SelectorSpec = tuple[str, Mapping[str, Any]]  # A name, and settings.
+
+
+class Path(Protocol):
+    def rank_columns(self, size: int) -> np.ndarray:
+        """Return the column indices, best first, in the order that applies to a subset of `size` columns."""
+
+
+def list_halving_sizes(width: int) -> list[int]:
+    """Return `width`, then half of it rounded up, and so on down to 1."""
+    return [-(-width // 2**step) for step in range((width - 1).bit_length() + 1)]
+
+
+def make_path(
+    name: str, settings: Mapping[str, Any], evaluator: SubsetEvaluator, estimator: Any, space: ColumnSpace, seed: int
+) -> Path:
+    """Make the path `name` on the training rows of `evaluator`."""
+    if name == OWN_IMPORTANCE:
+        return EliminationPath(evaluator, estimator)
+    train = _subsample_rows(evaluator.train, seed)
+    return (
+        ConstrainedPath(train, name, space, seed)
+        if name in ORDER_FUNCTIONS
+        else RankingPath(train, name, settings, seed)
+    )
+
+
+def select_columns(
+    name: str, size: str, settings: Mapping[str, Any], train: TrainingSet, estimator: Any, space: ColumnSpace, seed: int
+) -> np.ndarray:
+    """Run a path or a registered selector. `size` is a size label, and a count includes the required columns."""
+    candidate = Candidate(name, size, json.dumps(settings, sort_keys=True))
+    if name not in PATH_NAMES and not replace(space, max_count=None).is_constrained:
+        return select_subsets([candidate], train, seed)[0]
+    count = candidate.resolve_count(train.width) - len(space.required_columns)
+    evaluator = SubsetEvaluator(train, None, train.n_classes, resolve_scorer(None, train), has_importances=True)
+    return space.take_prefix(
+        make_path(name, settings, evaluator, estimator, space, seed).rank_columns(count), count, train
+    )
+
+
+def _subsample_rows(train: TrainingSet, seed: int) -> TrainingSet:
+    rows = train.task.subsample_indices(train.y, WorkLimits.ranking_rows, seed, WorkLimits.ranking_rows // 20)
+    return train if len(rows) == train.n_rows else train.take_rows(rows)
+
+
+class EliminationPath:
+    """Refit `estimator` at each of `list_halving_sizes`. A size gets the order from the fit at the next larger one.
+
+    The subset of a size therefore does not depend on which other sizes are requested.
+    """
+
+    def __init__(self, evaluator: SubsetEvaluator, estimator: Any) -> None:
+        self._evaluate_subset, self._width = partial(evaluator.evaluate_subset, estimator), evaluator.train.width
+
+    def rank_columns(self, size: int) -> np.ndarray:
+        order = np.random.default_rng(0).permutation(self._width)  # It breaks ties.
+        for count in (each for each in list_halving_sizes(self._width) if each > size):
+            importances = self._evaluate_subset(subset := np.sort(order[:count])).importances
+            if importances is not None:
+                order[:count] = order[np.argsort(-importances[np.searchsorted(subset, order[:count])], kind="stable")]
+        return order
+
+
+class RankingPath:
+    """The ranking of a registered selector, which ends where one that picks its own size stops."""
+
+    def __init__(self, train: TrainingSet, name: str, settings: Mapping[str, Any], seed: int) -> None:
+        self.train, self.selector = train, selectors.make(name, **{"random_state": seed, **settings})
+        self.selector.check_support(train.task.name, train.sample_weight is not None)
+
+    def rank_columns(self, size: int) -> np.ndarray:
+        count = min(self.train.width, MAX_SUBSET_SIZE) if self.selector.nests else max(size, 1)
+        ranking = self.selector.rank_columns(screen_group_columns(self.train), [count])
+        return ranking.order[: ranking.own_size]
+
+
+class ConstrainedPath:
+    """One of `ORDER_FUNCTIONS`, computed once for the largest feasible size."""
+
+    def __init__(self, train: TrainingSet, name: str, space: ColumnSpace, seed: int) -> None:
+        self._compute_order = cache(
+            lambda: ORDER_FUNCTIONS[name](screen_group_columns(train), space, space.max_size, seed)
+        )
+
+    def rank_columns(self, size: int) -> np.ndarray:
+        return self._compute_order()
+
+
+def eliminate_columns(evaluator: SubsetEvaluator, estimator: Any, size: int) -> np.ndarray:
+    """Return the `size` columns that `EliminationPath` keeps, or all if `estimator` has no importances."""
+    if evaluator.evaluate_subset(estimator, all_columns := np.arange(evaluator.train.width)).importances is None:
+        return all_columns
+    return np.sort(EliminationPath(evaluator, estimator).rank_columns(size)[:size])

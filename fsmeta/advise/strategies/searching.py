@@ -1,0 +1,139 @@
+"""Run a search over sizes for each model, and turn its choice into advice."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import batched
+from typing import NamedTuple
+
+import numpy as np
+
+from fsmeta.advise.fold_results import Subsets
+from fsmeta.advise.forecast.forecaster import Forecaster
+from fsmeta.advise.intervals import round_score
+from fsmeta.advise.models import RequestedModel
+from fsmeta.advise.problem import SelectionProblem
+from fsmeta.advise.schema import LossEstimate, Point
+from fsmeta.advise.search.choices import CONFIDENCE, Choice, RankingSource
+from fsmeta.advise.search.paths import SelectorSpec
+from fsmeta.advise.search.plan import SearchPlan, plan_search
+from fsmeta.advise.search.size_search import SizeSearch
+from fsmeta.advise.strategies.base import Outcome, Selection, build_advice, build_outcome, make_forecaster
+from fsmeta.advise.strategies.stability import describe_stability
+from fsmeta.data.training_set import TrainingSet
+from fsmeta.exceptions import InputError, format_names
+from fsmeta.meta.features.extractor import MAX_LANDMARK_CELLS, MAX_LANDMARK_ROWS, subsample_rows
+
+SEARCH_INCOMPLETE = "The budget expired during the search, so unfinished models keep all columns. Increase the budget."
+
+type ChoiceFunction = Callable[[SizeSearch, RankingSource], Choice]
+
+
+class _SearchResult(NamedTuple):
+    subset: np.ndarray
+    choice: Choice = Choice(None)
+    estimated_subset: np.ndarray | None = None  # That of `choice.best_estimate`.
+    fit_count: int = 0
+    failure: str = ""
+    curve: Sequence[Point] = ()
+
+
+def iter_search_outcomes(choose: ChoiceFunction, train: TrainingSet, problem: SelectionProblem) -> Iterator[Outcome]:
+    """Yield an outcome before the first search and after each. A model without a result yet keeps all columns."""
+    forecaster, unsearched = make_forecaster(train, problem), _SearchResult(np.arange(train.width))
+    plans = {model.name: plan_search(train, problem, model) for model in problem.models}
+    selections = {name: _build_selection(name, unsearched, train, problem, forecaster) for name in plans}
+    sampled = [name for name, plan in plans.items() if plan.is_subsampled]
+    notes = [f"For {format_names(sampled)}, subsets were compared on a sample of the rows."] if sampled else []
+    if not problem.space.has_limits:
+        yield replace(build_outcome(forecaster, selections), warnings=[SEARCH_INCOMPLETE])
+
+    def search_model(model: RequestedModel) -> _SearchResult:
+        problem.log(f"Searching for the columns of {model.name}")
+        own_problem = problem if len(plans[model.name].splits) > 1 else replace(problem, mapper=map)
+        return _search_model(choose, train, own_problem, model, plans[model.name], lambda: forecaster)
+
+    # A search on a single fold has no folds to distribute over the threads, so such models are distributed instead.
+    models = sorted(problem.models, key=lambda model: model.estimate_fit_seconds(train, train.n_rows, train.width))
+    parallel = [model for model in models if model.is_known and len(plans[model.name].splits) == 1]
+    batches: list[tuple[RequestedModel, ...]] = [(model,) for model in models if model not in parallel]
+    batches += batched(parallel, max(problem.limits.search_cells // train.columns.values.size, 1), strict=False)
+    for batch in batches:
+        for model, result in zip(batch, (problem.mapper if len(batch) > 1 else map)(search_model, batch), strict=True):
+            selection = _build_selection(model.name, result, train, problem, forecaster)
+            selections[model.name] = selection._replace(cost=plans[model.name].cost if result.choice.chosen else 0)
+        if batch is batches[-1] or not problem.space.has_limits:
+            outcome = replace(build_outcome(forecaster, dict(selections)), notes=notes)
+            yield outcome if batch is batches[-1] else replace(outcome, warnings=[SEARCH_INCOMPLETE])
+
+
+def search_in_fold(choose: ChoiceFunction, train: TrainingSet, problem: SelectionProblem) -> dict[str, Subsets]:
+    get_forecaster, subsets = cache(lambda: make_forecaster(train, problem)), {}
+    for model in problem.selected_models:
+        result = _search_model(choose, train, problem, model, plan_search(train, problem, model), get_forecaster)
+        subsets[model.name] = Subsets(
+            result.subset, result.subset if result.estimated_subset is None else result.estimated_subset
+        )
+    return subsets
+
+
+def _search_model(
+    choose: ChoiceFunction,
+    train: TrainingSet,
+    problem: SelectionProblem,
+    model: RequestedModel,
+    plan: SearchPlan,
+    get_forecaster: Callable[[], Forecaster | None],
+) -> _SearchResult:
+    def list_rankings() -> list[SelectorSpec]:
+        forecaster = get_forecaster()
+        return forecaster.advisors[model.name].list_ranking_selectors() if forecaster else []
+
+    all_columns = np.arange(train.width)
+    try:
+        search = SizeSearch(train, problem, model, plan)
+    except InputError as error:
+        if len(problem.models) == 1 or problem.space.has_limits:
+            raise
+        return _SearchResult(all_columns, failure=str(error))
+    choice = choose(search, list_rankings)
+    subset = search.select_final_subset(choice.best_estimate) if choice.best_estimate else None
+    failure = next(iter(search.failures), "")
+    if subset is None:
+        if problem.space.has_limits:
+            raise InputError(f"{model.name} failed on every subset that meets the constraints: {failure}")
+        choice = Choice(None, None, choice.tolerance)
+    return _SearchResult(
+        subset if choice.chosen and subset is not None else all_columns,
+        choice,
+        subset,
+        search.fit_count,
+        failure,
+        search.describe_curve(choice.best_estimate.curve) if choice.best_estimate else [],
+    )
+
+
+def _build_selection(
+    name: str, result: _SearchResult, train: TrainingSet, problem: SelectionProblem, forecaster: Forecaster | None
+) -> Selection:
+    (chosen, estimate, tolerance, is_within_tolerance), subset = result.choice, result.subset
+    size = str(chosen.size + len(problem.space.required_columns)) if chosen else "all"
+    advice = build_advice(name, forecaster, problem, subset, chosen.curve.selector if chosen else "none", size)
+    advice = replace(
+        advice, checked_fits=result.fit_count, tolerance=tolerance, curve=advice.curve or list(result.curve)
+    )
+    if chosen and advice.selector != "none":
+        advice = replace(
+            advice, settings=dict(chosen.curve.settings), droppable=(train.width - len(subset)) * is_within_tolerance
+        )
+        if len(chosen.subsets) > 1:
+            sample = subsample_rows(train, MAX_LANDMARK_ROWS, MAX_LANDMARK_CELLS, problem.seed)
+            advice = replace(advice, **describe_stability(sample, subset, chosen.subsets))
+    elif result.fit_count and not forecaster:
+        advice = replace(advice, verdict="no-gain")
+    if estimate and tolerance is not None and result.estimated_subset is not None:
+        columns, loss = problem.space.list_names(result.estimated_subset), round_score(-estimate.gain.mean)
+        advice = replace(
+            advice, compact=LossEstimate(columns, loss, estimate.gain.get_interval(-1), CONFIDENCE, is_within_tolerance)
+        )
+    return Selection(advice, failure=result.failure)
