@@ -176,8 +176,6 @@ def recommend(
     )
     if test is not None and not (isinstance(test, tuple | list) and len(test) in (2, 3)):
         raise InputError("test must be (X_test, y_test) or (X_test, y_test, weights).")
-    if getattr(getattr(y, "dtype", None), "names", None):
-        raise InputError("y is a structured array, as for survival analysis, which fsmeta does not support.")
     groups, times = (None if values is False else values for values in (groups, times))
     options, model_task = constraints.update_options(options), infer_model_task(model)
     dataset = build_dataset_from_arrays(

@@ -100,6 +100,8 @@ def to_series(values: Any, parameter: str, row_count: int) -> pd.Series:
     if not isinstance(values, pd.Series | pd.Categorical | pd.Index):
         values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
         values = values[:, 0] if values.shape[1:] == (1,) else values
+    if getattr(values.dtype, "names", None):
+        raise InputError(f"{parameter} is a structured array, as for survival analysis, which fsmeta does not support.")
     if values.shape != (row_count,):
         raise InputError(f"{parameter} needs one value for each of the {row_count:,} rows; got shape {values.shape}.")
     series = pd.Series(values)

@@ -94,7 +94,7 @@ class RankingPath:
 
     def rank_columns(self, size: int) -> np.ndarray:
         count = min(self.train.width, MAX_SUBSET_SIZE) if self.selector.nests else max(size, 1)
-        ranking = self.selector.rank_columns(screen_group_columns(self.train), [count])
+        ranking = self.selector.rank_columns(self.train, [count])
         return ranking.order[: ranking.own_size]
 
 

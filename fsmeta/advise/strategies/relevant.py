@@ -19,7 +19,8 @@ lazy from fsmeta.selectors.relevance import RelevanceResult, find_relevant_colum
 
 _WEIGHTS_WARNING = "The tests for relevant columns count each row once; sample weights apply only to models and scores."
 _CONFOUNDING_WARNING = (
-    "The target is too confounded with the covariates to tell which columns carry signal: they explain {:.0%} of it."
+    "The target is too confounded with the covariates to tell: they explain {:.0%} of it, "
+    "so columns that are not reported may still be relevant."
 )
 
 
