@@ -23,6 +23,7 @@ from fsmeta.io.readers.raw import make_missing_file_error
 from fsmeta.metrics import get_metric
 from fsmeta.results.options import DatasetEntry, PreparationOptions, Section, SplitOptions, StorageOptions
 from fsmeta.selectors.sizes import DEFAULT_SIZES, resolve_size
+lazy from fsmeta.data.tasks import get_task
 
 DEFAULT_SELECTORS = ("random", "anova", "info-gain", "cfs", "fcbf", "mrmr", "relieff", "tree", "forest", "lasso")
 DEFAULT_MODELS = {"classification": ("naive-bayes", "knn", "tree", "logistic"), "regression": ("linear", "knn", "tree")}
@@ -51,6 +52,7 @@ def _make_shorthand(key: str) -> BeforeValidator:
 
 Sizes = Annotated[list[str], BeforeValidator(_parse_sizes), Field(min_length=1)]
 MetricName = Annotated[str, AfterValidator(lambda name: get_metric(name).name)]
+TaskName = Annotated[str, AfterValidator(lambda name: get_task(name).name)]
 
 
 class EstimatorEntry(Section):
@@ -59,6 +61,7 @@ class EstimatorEntry(Section):
     settings: dict[str, JsonValue] = {}
     grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] | bool = False
     sizes: Sizes | None = None
+    task: TaskName | None = Field(default=None, exclude_if=lambda task: task is None)  # It runs on this task only.
 
     @model_validator(mode="after")
     def _set_default_label(self) -> Self:

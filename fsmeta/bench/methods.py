@@ -139,6 +139,8 @@ def _apply_task_defaults(study: Study, task: str) -> Study:
         study.selectors = [entry for entry in study.selectors if task in selectors.registry.get_entry(entry.name).tasks]
     if not is_given("models"):
         study.models = [ModelEntry(name=name) for name in DEFAULT_MODELS[task]]
+    study.selectors = [entry for entry in study.selectors if entry.task in (None, task)]
+    study.models = [entry for entry in study.models if entry.task in (None, task)]
     if not any(entry.label == "none" for entry in study.selectors):
         study.selectors.insert(0, EstimatorEntry(name="none"))
     if study.tuning.metric is None or get_metric(study.tuning.metric).task != task:

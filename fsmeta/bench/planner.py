@@ -8,7 +8,7 @@ from typing import Any
 
 from fsmeta import models
 from fsmeta.bench.config import Study
-from fsmeta.bench.datasets import read_families, resolve_dataset_configs
+from fsmeta.bench.datasets import DatasetLocator, resolve_dataset_configs
 from fsmeta.bench.fold_task import FoldTask, Row
 from fsmeta.bench.methods import MethodGrid
 from fsmeta.data.dataset import Dataset
@@ -63,8 +63,9 @@ class Plan:
         for entry in study.models if "models" in study.model_fields_set else ():
             model_tasks &= set(models.registry.get_capabilities(entry.name, entry.settings).tasks)
         self._model_task = model_tasks.pop() if len(model_tasks) == 1 else None
-        self.dataset_configs = resolve_dataset_configs(study, home, data)
-        self._families = read_families(home / study.catalogue) if study.catalogue else {}
+        self._locator = DatasetLocator(study, home, data)
+        self.dataset_configs = resolve_dataset_configs(study, self._locator)
+        self._families = {name: entry.family for name, entry in self._locator.catalogue.items()}
 
     def build_manifest(self, tasks: Collection[str]) -> dict[str, Any]:
         """Describe the study as it applies to datasets of `tasks`."""
@@ -80,6 +81,8 @@ class Plan:
 
     def load_dataset(self, config: DatasetConfig) -> Dataset:
         """Load a dataset. If just one task suits all the requested models, it decides for an ambiguous target."""
+        if entry := self._locator.find_catalogue_entry(config.source):
+            raise entry.make_missing_error()
         return config.load_dataset(self.data, self._model_task)
 
     def iter_dataset_work(self, index: ResultIndex, retry_failed: bool = False, run: int = 0) -> Iterator[DatasetWork]:

@@ -29,6 +29,7 @@ class RunSummary:
     reused: int = 0
     unsupported: int = 0  # Newly recorded for methods that cannot handle a dataset's task or weights.
     unreadable: dict[str, str] = field(default_factory=dict)  # Datasets, with the reason.
+    changed: list[str] = field(default_factory=list)  # Datasets whose stored results are for another table or splits.
 
 
 def run_study(
@@ -40,6 +41,7 @@ def run_study(
     retry_failed: bool = False,
     prune: bool = False,
     pool: Pool | None = None,
+    show_notes: bool = True,
 ) -> RunSummary:
     """Compute the results that are missing from `output_directory`. Call it again to resume after an interruption.
 
@@ -59,11 +61,14 @@ def run_study(
         Whether to delete stored results that are not in the study.
     pool : Pool, optional
         Workers that were started earlier, instead of `jobs` and `scheduler`. The run closes the pool.
+    show_notes : bool, default=True
+        Whether to print how each dataset was read. Warnings are always printed.
 
     Returns
     -------
     RunSummary
-        The counts of results that were `computed`, `failed`, `reused` and `unsupported`, and the `unreadable` datasets.
+        The counts of results that were `computed`, `failed`, `reused` and `unsupported`, and the datasets that
+        were `unreadable`, or `changed` since their results were stored.
 
     Examples
     --------
@@ -83,7 +88,7 @@ def run_study(
         with closing(pool or open_pool(jobs, scheduler)) as pool, lock_directory(output_directory):
             writer = ResultWriter(output_directory, {}, environment)
             try:
-                summary = _compute_results(plan, writer, pool, retry_failed)
+                summary = _compute_results(plan, writer, pool, retry_failed, show_notes)
             finally:
                 pool.close()
                 writer.flush_buffers()
@@ -99,12 +104,13 @@ def run_study(
     return summary
 
 
-def _compute_results(plan: Plan, writer: ResultWriter, pool: Pool, retry_failed: bool) -> RunSummary:
+def _compute_results(plan: Plan, writer: ResultWriter, pool: Pool, retry_failed: bool, show_notes: bool) -> RunSummary:
     summary = RunSummary()
     progress_per_result: dict[str, float] = {}  # By dataset name.
     # Tasks of earlier runs are assumed until every dataset is read, so that an interruption hides no result.
     stored_tasks = writer.list_stored_tasks(plan.dataset_configs)
     tasks: set[str] = set()
+    stored_names = writer.list_stored_names()
 
     def iter_fold_tasks() -> Iterator[FoldTask]:
         for work in plan.iter_dataset_work(writer.index, retry_failed, writer.run):
@@ -119,6 +125,8 @@ def _compute_results(plan: Plan, writer: ResultWriter, pool: Pool, retry_failed:
             if work.record["task"] not in tasks:
                 tasks.add(work.record["task"])
                 writer.start_run(plan.build_manifest(tasks | stored_tasks))
+            if name in stored_names and work.prepared.key not in writer.index.groups:
+                summary.changed.append(name)
             for row in work.unsupported_rows:
                 writer.add_row(row)
             result_count = len(work.prepared.splits) * len(plan.get_method_grid(work.record["task"]).methods)
@@ -130,7 +138,7 @@ def _compute_results(plan: Plan, writer: ResultWriter, pool: Pool, retry_failed:
             if work.fold_tasks:
                 for warning in work.record["warnings"]:
                     progress.log_message(f"Warning: {name}: {warning}", style="bold yellow")
-                for note in _iter_notes(work, plan):
+                for note in _iter_notes(work, plan) if show_notes else ():
                     progress.log_message(f"{name}: {note}")
             yield from work.fold_tasks
 

@@ -4,12 +4,13 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fsmeta.data.tasks import TASKS, get_task
-from fsmeta.exceptions import InputError, format_names
+from fsmeta.exceptions import InputError, format_names, make_unknown_name_error
 from fsmeta.formatting import format_count
 from fsmeta.metrics import get_metric, list_metric_names
 from fsmeta.report.comparison import BenchmarkMetadata, Comparison, combine_comparisons
@@ -22,6 +23,7 @@ from fsmeta.results.schema import UNSUPPORTED
 type Directories = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 _FOLD_KEYS = ["dataset", "repeat", "fold"]
+_SIZE_SEPARATOR = " @ "
 
 
 class Benchmark:
@@ -72,6 +74,7 @@ class Benchmark:
         self.metric = metric = metric or _choose_metric(results, min(tasks, default="classification"))
         self.task, self.metric_name = get_metric(metric).task, get_metric(metric).title
         self.name = "Benchmark"
+        self.rival: str | None = None
         self.sources: list[Results] = []
         self.optimistic = "tuning" in results and bool((results["tuning"] == "best-on-test-fold").any())
         self.notes: list[str] = []  # Exclusions and their reasons.
@@ -98,27 +101,46 @@ class Benchmark:
         self.notes += self._scale.list_notes()
 
     @classmethod
-    def read(cls, directory: Directories, metric: str | None = None, *, columns: bool = True) -> Benchmark:
-        """Read a results directory, or merge a list of them.
+    def read(cls, directory: Directories, metric: str | None = None, **options: Any) -> Benchmark:
+        """Read a results directory, or merge a list of them. `options` are those of `read_by_task`.
 
-        `metric` defaults to the study's; with both tasks, to that for classification. `columns` is needed only for
-        stability.
+        `metric` defaults to the study's; with both tasks, to that for classification.
         """
-        sources, merged = _read_directories(directory, columns)
-        return cls._from_merged(sources, merged, metric or _list_default_metrics(sources, merged)[0])
+        return cls.read_by_task(directory, metric, **options)[0]
 
     @classmethod
     def read_by_task(
-        cls, directory: Directories, metric: str | None = None, *, columns: bool = True
+        cls,
+        directory: Directories,
+        metric: str | None = None,
+        *,
+        columns: bool = True,
+        selectors: Sequence[str] | None = None,
+        models: Sequence[str] | None = None,
+        versus: str | None = None,
     ) -> list[Benchmark]:
-        """Like `read`, but without a `metric` return one benchmark for each task type."""
+        """Like `read`, but without a `metric` return one benchmark for each task type.
+
+        `columns` is needed only for stability. `selectors` and `models` keep only those labels, and the baseline.
+        `versus` is a selector, or one of its methods, that summaries and reports test every other method against.
+        """
         sources, merged = _read_directories(directory, columns)
+        merged = _narrow_results(merged, selectors, models, versus)
         metrics = [metric] if metric else _list_default_metrics(sources, merged)
-        if len(metrics) == 1:
-            return [cls._from_merged(sources, merged, metrics[0])]
         tasks = merged.scores["dataset"].map(merged.datasets.set_index("name")["task"])
-        parts = {metric: merged._replace(scores=merged.scores[tasks == get_metric(metric).task]) for metric in metrics}
-        return [cls._from_merged(sources, part, metric) for metric, part in parts.items()]
+        benchmarks = []
+        for name in metrics:
+            scores = merged.scores[tasks == get_metric(name).task] if len(metrics) > 1 else merged.scores
+            benchmarks.append(cls._from_merged(sources, merged._replace(scores=scores), name))
+            benchmarks[-1]._set_rival(versus)
+        return benchmarks
+
+    def _set_rival(self, versus: str | None) -> None:
+        methods = self.metadata.methods
+        sized_labels = dict(zip(methods["selector"] + _SIZE_SEPARATOR + methods["size"], methods.index, strict=True))
+        self.rival = versus and sized_labels.get(versus, versus)
+        if self.rival and self.overall and not self.overall.can_compare(self.rival):
+            self.notes.append(f"There is nothing to compare with {versus} by {self.metric_name}.")
 
     @classmethod
     def _from_merged(cls, sources: list[Results], merged: MergedResults, metric: str) -> Benchmark:
@@ -247,8 +269,29 @@ class Benchmark:
 
 def _read_directories(directory: Directories, columns: bool) -> tuple[list[Results], MergedResults]:
     sources = [Results(each) for each in ([directory] if isinstance(directory, str | os.PathLike) else directory)]
-    has_noise = any(source.datasets["column_kinds"].notna().any() for source in sources)
-    return sources, merge_results(sources, columns=columns or has_noise)
+    has_truth = any(source.datasets[["column_kinds", "column_relevance"]].notna().any(axis=None) for source in sources)
+    return sources, merge_results(sources, columns=columns or has_truth)
+
+
+def _narrow_results(
+    merged: MergedResults, selectors: Sequence[str] | None, models: Sequence[str] | None, versus: str | None
+) -> MergedResults:
+    scores, rivals = merged.scores, []
+    if versus is not None:
+        methods = scores[["selector", "size"]].drop_duplicates().itertuples(index=False)
+        by_label = {label: name for name, size in methods for label in (name, f"{name}{_SIZE_SEPARATOR}{size}")}
+        if versus not in by_label:
+            raise make_unknown_name_error("selector", versus, by_label)
+        rivals = [by_label[versus]]
+    if not selectors and not models:
+        return merged
+    baselines = [label for label, name in merged.selectors.items() if name == "none"]
+    for key, labels, implied in (("selector", selectors, [*baselines, *rivals]), ("model", models, [])):
+        known = list(merged.scores[key].unique())
+        if unknown := [label for label in labels or () if label not in known]:
+            raise make_unknown_name_error(key, unknown[0], known)
+        scores = scores[scores[key].isin([*labels, *implied])] if labels else scores
+    return merged._replace(scores=scores, datasets=merged.datasets[merged.datasets["name"].isin(scores["dataset"])])
 
 
 def _get_dataset_tasks(results: pd.DataFrame, datasets: pd.DataFrame | None) -> pd.Series:
@@ -283,7 +326,7 @@ def _label_methods(pairs: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFram
     needs_size = pairs["selector"].duplicated(keep=False) | (fixed & (pairs["size"][fixed].nunique() > 1))
     labels: list[str] = []
     for selector, size, show_size in zip(pairs["selector"], pairs["size"], needs_size, strict=True):
-        label = f"{selector} @ {size}" if show_size else selector
+        label = f"{selector}{_SIZE_SEPARATOR}{size}" if show_size else selector
         while label in labels:
             label += "'"
         labels.append(label)

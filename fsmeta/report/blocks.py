@@ -10,10 +10,8 @@ from fsmeta.report.benchmark import Benchmark
 from fsmeta.report.comparison import Comparison, Control
 from fsmeta.report.page import Block, Chart
 from fsmeta.report.svg import to_svg
-from fsmeta.report.tables import DATASETS, METHOD, P_HOLM, Column, Table
+from fsmeta.report.tables import DATASETS, GAIN, METHOD, P_HOLM, RANK, RANK_INTERVAL, VERDICT, Column, Table
 
-VERDICT = Column("verdict", "Verdict")
-GAIN = [Column("gain", "Mean gain", "+z.4f"), Column("low", "95% from", "+z.4f"), Column("high", "to", "+z.4f")]
 WINS = [
     DATASETS,
     Column("wins", "Wins", ",.0f"),
@@ -62,9 +60,11 @@ class BlockBuilder:
             caption = "Average ranks, best at the left. Methods joined by a bar do not differ in Nemenyi's test."
             figure = rank_figures.critical_difference(ranking.average, ranking.distance, self.controls)
             yield self.make_chart("critical-difference", caption, figure)
-        is_complete = self.comparison.is_complete
+        if not (is_complete := self.comparison.is_complete):
+            caption = "Expected ranks from a Bradley-Terry fit, with their 95% intervals."
+            yield self.make_chart("ranks", caption, rank_figures.plot_ranks(table))
         means = [Column("mean", f"Mean {self.metric}", ".4f"), Column("median", "Median", ".4f")]
-        columns = [METHOD, Column("rank", "Rank", ".2f"), *(means if is_complete else [DATASETS])]
+        columns = [METHOD, RANK, *(means if is_complete else [*RANK_INTERVAL, DATASETS])]
         columns.append(Column("share_kept", "Columns kept", ".0%"))
         if table["failed"].any():
             columns.append(Column("failed", "Datasets failed", ",.0f"))
@@ -84,20 +84,22 @@ class BlockBuilder:
             yield self.make_chart("gains", caption, figure)
 
     def build_control_test(self, control: Control, with_chart: bool = True) -> Iterator[Block]:
-        comparison, baseline = self.comparison, findings.CONTROLS[control]
+        comparison, baseline = self.comparison, findings.CONTROLS.get(control, control)
+        name = f"versus-{control if control in findings.CONTROLS else 'rival'}"
         yield findings.format_control_test(comparison, control)
         table = comparison.versus(control)
         table["verdict"] = findings.get_verdicts(comparison, table)
         if with_chart:
             caption = f"Mean gain over {baseline} and its 95% interval. Filled: significant after Holm's correction."
             figure = rank_figures.plot_intervals(table, f"{self.gain_title} over {baseline}")
-            yield self.make_chart(f"versus-{control}", caption, figure)
+            yield self.make_chart(name, caption, figure)
         columns = [METHOD, *GAIN, Column("median_gain", "Median", "+z.4f")]
+        columns += [Column("pairs", self.units.title(), ",.0f")] * (not comparison.is_complete)
         columns += [Column(key, key.title(), ",.0f") for key in ("wins", "ties", "losses")]
         columns += [Column("rank_biserial", "Effect", "+z.2f"), Column("p", "p", "p"), P_HOLM, VERDICT]
         test = "corrected t-test" if comparison.is_single_dataset else "Wilcoxon's test"
         caption = f"Against {baseline}: {test} over {self.units}. The effect is the rank-biserial correlation."
-        yield self.make_table(f"versus-{control}", caption, table, columns)
+        yield self.make_table(name, caption, table, columns)
 
     def build_times(self) -> Iterator[Block]:
         comparison, table = self.comparison, self.comparison.build_time_table()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,9 @@ import scipy.stats
 
 from fsmeta.exceptions import InputError
 from fsmeta.report import stats
-from fsmeta.report.pairwise import PairwiseRanking
+from fsmeta.report.pairwise import BradleyTerryRanking
 
-Control = Literal["none", "random"]
+type Control = str  # "none", "random", or the label of a selector or of a method.
 
 _BINS: dict[str, tuple[list[float], list[str]]] = {
     "width": ([10, 30, 100, 1000], ["1-10", "11-30", "31-100", "101-1k", "over 1k"]),
@@ -92,18 +92,22 @@ class Comparison:
         return len(self.scores) == 1
 
     @cached_property
-    def ranking(self) -> Ranking | PairwiseRanking:
-        if self.is_complete:
-            return Ranking(self.metadata.sign * self.scores)
-        scores = self.cells.groupby(level=["model", "dataset"], sort=False).mean()
-        return PairwiseRanking(self.metadata.sign * scores, self.has_run.loc[scores.index])
+    def ranking(self) -> Ranking | BradleyTerryRanking:
+        return Ranking(self.metadata.sign * self.scores) if self.is_complete else self.bradley_terry_ranking
 
     @cached_property
-    def time_ranking(self) -> Ranking | PairwiseRanking:
+    def bradley_terry_ranking(self) -> BradleyTerryRanking:
+        scores = self.cells.groupby(level=["model", "dataset"], sort=False).mean()
+        has_run, families = self.has_run.loc[scores.index], self.metadata.datasets["family"]
+        return BradleyTerryRanking(self.metadata.sign * scores, has_run, families)
+
+    @cached_property
+    def time_ranking(self) -> Ranking | BradleyTerryRanking:
         """The ranking by selection time, excluding the controls."""
         speeds = -self.seconds[self.get_timed_labels()]
         has_run = self._has_run_on_dataset.loc[speeds.index, speeds.columns]
-        return Ranking(speeds) if has_run.all(axis=None) else PairwiseRanking(speeds, has_run)
+        families = self.metadata.datasets["family"]
+        return Ranking(speeds) if has_run.all(axis=None) else BradleyTerryRanking(speeds, has_run, families)
 
     def get_timed_labels(self) -> list[str]:
         """Return the ranked selectors that have a selection time wherever they ran; pulled results may have none."""
@@ -115,8 +119,14 @@ class Comparison:
         control_types = self.metadata.methods["control"]
         return [label for label in self.ranking.average.index if control_types[label] in controls]
 
+    def find_control_labels(self, control: Control) -> list[str]:
+        """Return the methods that `control` names: one for each size of a selector."""
+        methods = self.metadata.methods.loc[self.cells.columns]
+        is_named = (methods["control"] == control) | (methods["selector"] == control) | (methods.index == control)
+        return list(methods.index[is_named])
+
     def can_compare(self, control: Control) -> bool:
-        return bool(self.get_labels(control) and self._get_candidates(control))
+        return bool(self.find_control_labels(control) and self._get_candidates(control))
 
     def rank_table(self) -> pd.DataFrame:
         table = {
@@ -128,7 +138,8 @@ class Comparison:
             "datasets": self.scores.count(),
             "failed": self.failed.sum(),
         }
-        return pd.DataFrame(table, index=self.ranking.average.index)
+        intervals = {} if self.is_complete else self.bradley_terry_ranking.intervals
+        return pd.DataFrame({**table, **intervals}, index=self.ranking.average.index)
 
     def build_time_table(self) -> pd.DataFrame:
         """Return selection times, membership of the best groups by score and by time, and Pareto optimality."""
@@ -151,10 +162,14 @@ class Comparison:
         """Return mean gains over `control`, positive for better: datasets by methods."""
         return self._compute_fold_gains(control).groupby(level="dataset", sort=False).mean().round(stats.DECIMALS)
 
-    def versus(self, control: Control = "none") -> pd.DataFrame:
-        """Test each method against `control` where both ran: Wilcoxon's test, or the corrected t-test over folds."""
-        gains = self._compute_fold_gains(control) if self.is_single_dataset else self.gains(control)
-        gains = gains.round(stats.DECIMALS)
+    def versus(self, control: Control = "none", candidates: list[str] | None = None) -> pd.DataFrame:
+        """Test each method against `control` where both ran: Wilcoxon's test, or the corrected t-test over folds.
+
+        If `control` has several sizes, each method is paired with the same size, or else the nearest column count.
+        `candidates` replaces the default set of methods to test.
+        """
+        gains = self._compute_fold_gains(control, candidates)
+        gains = (gains if self.is_single_dataset else gains.groupby(level="dataset").mean()).round(stats.DECIMALS)
         table = pd.DataFrame({"pairs": gains.count(), "gain": gains.mean(), "median_gain": gains.median()})
         table = table.assign(wins=(gains > 0).sum(), ties=(gains == 0).sum(), losses=(gains < 0).sum())
         tests = [stats.run_wilcoxon_test(gains[label].dropna().to_numpy()) for label in gains]
@@ -211,13 +226,15 @@ class Comparison:
         return pd.DataFrame(flags)
 
     def _get_candidates(self, control: Control) -> list[str]:
-        return self.get_labels("", "random") if control == "none" else self.get_labels("")
+        own_labels = self.find_control_labels(control)
+        labels = self.get_labels("") if control == "random" else self.get_labels("", "random", "none")
+        return [label for label in labels if label not in own_labels]
 
-    def _compute_fold_gains(self, control: Control) -> pd.DataFrame:
-        candidates = self._get_candidates(control)
-        controls = [label for label in self.folds if self.metadata.methods.at[label, "control"] == control]
+    def _compute_fold_gains(self, control: Control, candidates: list[str] | None = None) -> pd.DataFrame:
+        candidates = self._get_candidates(control) if candidates is None else candidates
+        controls = self.find_control_labels(control)
         if not controls:
-            raise InputError(f"These results have no control {control!r}. Expected 'none', or 'random' if it was run.")
+            raise InputError(f"These results have no control {control!r}. Expected 'none', or a selector that was run.")
         matched = np.column_stack([self._match_control(label, controls) for label in candidates])
         rows = self.scores.index.get_indexer(self.cells.index.get_level_values("dataset"))
         baseline = np.take_along_axis(self.cells[controls].to_numpy(), matched[rows], axis=1)

@@ -8,7 +8,7 @@ from fsmeta.exceptions import format_names
 from fsmeta.formatting import format_count, format_p_value
 from fsmeta.report.benchmark import Benchmark
 from fsmeta.report.comparison import Comparison, Control, Ranking
-from fsmeta.report.pairwise import PairwiseRanking
+from fsmeta.report.pairwise import BradleyTerryRanking
 from fsmeta.report.stats import ALPHA
 
 OPTIMISTIC = "Optimistic: settings were chosen on the test fold"
@@ -22,7 +22,8 @@ FAILURE_RULE = (
 )
 INCOMPLETE_RULE = (
     "Not every method ran on every dataset with every model. Each gain uses the datasets and models that its pair "
-    "shares, and ranks come from those pairwise comparisons. Mean scores would not be comparable, and are not shown."
+    "shares, and ranks come from a Bradley-Terry fit to those comparisons, with intervals from a bootstrap of "
+    "families. Mean scores would not be comparable, and are not shown."
 )
 CONTROLS: dict[Control, str] = {"none": "no selection", "random": "random columns"}
 
@@ -37,7 +38,7 @@ def format_scope(benchmark: Benchmark) -> str:
     return f"{parts}. Score: {benchmark.metric_name} ({direction} is better)."
 
 
-def format_friedman_test(ranking: Ranking | PairwiseRanking) -> str:
+def format_friedman_test(ranking: Ranking | BradleyTerryRanking) -> str:
     if (test := ranking.test) is None:
         return "Friedman's test needs two or more methods and two or more datasets."
     statistics = (
@@ -49,8 +50,8 @@ def format_friedman_test(ranking: Ranking | PairwiseRanking) -> str:
 
 
 def format_control_test(comparison: Comparison, control: Control) -> str:
-    name = CONTROLS[control]
-    if not comparison.get_labels(control):
+    name = CONTROLS.get(control, control)
+    if not comparison.find_control_labels(control):
         return f"There is no comparison with {name}: add the selector '{control}' to the study."
     table = comparison.versus(control)
     if table["p"].isna().all():
@@ -88,7 +89,7 @@ def list_findings(comparison: Comparison) -> list[str]:
         return ["There is only one method, so there is nothing to compare it with."]
     best = _format_labels(ranking.average.index[ranking.average == ranking.average.min()])
     if not comparison.is_complete:
-        lines = [f"Best rank: {best}."]
+        lines = [f"Best Bradley-Terry rank: {best}."]
     elif comparison.is_single_dataset:
         lines = [f"Best mean score: {best}. With one dataset, the tests are over its folds."]
     else:

@@ -45,6 +45,17 @@ def plot_intervals(table: pd.DataFrame, title: str) -> Figure:
 
 
 @apply_style()
+def plot_ranks(table: pd.DataFrame, featured: Collection[str] = ()) -> Figure:
+    """Plot each row's `rank` and its interval (`rank_low`, `rank_high`). The `featured` rows are red."""
+    figure, axes = svg.create_row_axes(list(table.index), "Expected rank (best at the left)")
+    rows, colors = np.arange(len(table)), [RED if name in featured else BLUE for name in table.index]
+    axes.hlines(rows, table["rank_low"], table["rank_high"], colors, lw=1.6)
+    axes.scatter(table["rank"], rows, 26, colors, zorder=3)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure
+
+
+@apply_style()
 def critical_difference(average_ranks: pd.Series, distance: float, controls: Collection[str] = ()) -> Figure:
     """Plot Demšar's critical difference diagram, in which bars join methods that do not differ significantly."""
     ranks = average_ranks.sort_values(kind="stable")

@@ -1,7 +1,6 @@
 """The sections of a benchmark's page."""
 
 import json
-import re
 from collections.abc import Iterator
 
 import pandas as pd
@@ -10,17 +9,22 @@ from fsmeta.exceptions import format_names
 from fsmeta.formatting import format_count, truncate_text
 from fsmeta.report import findings, gain_figures, rank_figures
 from fsmeta.report.benchmark import Benchmark
-from fsmeta.report.blocks import GAIN, VERDICT, WINS, BlockBuilder
+from fsmeta.report.blocks import WINS, BlockBuilder
 from fsmeta.report.noise import build_noise_table
 from fsmeta.report.page import Block, PageSection
+from fsmeta.report.recovery import build_recovery_table
 from fsmeta.report.stability import compute_stability
-from fsmeta.report.tables import BEST_SELECTOR, METHOD, MODEL, P_HOLM, Column
+from fsmeta.report.tables import BEST_SELECTOR, GAIN, METHOD, MODEL, P_HOLM, VERDICT, Column, make_file_stems
 from fsmeta.results.reader import Results
 
 _MAX_EXPANDED_MODELS = 3
 _NOISE_KINDS = (
     "The study added columns that carry no information beyond the original ones. Shuffled columns are independent of "
     "everything, correlated ones depend only on each other, and redundant ones are corrupted copies of originals."
+)
+_RECOVERY_MEASURES = (
+    "Recall is the fraction of the relevant columns that a method selects. The other three are fractions of its "
+    "selection: relevant columns (precision), redundant copies of them, and irrelevant columns."
 )
 _PROTOCOLS = {
     "best-on-test-fold": findings.OPTIMISTIC_DETAIL,
@@ -49,6 +53,11 @@ def build_sections(benchmark: Benchmark) -> list[PageSection]:
     if overall.can_compare("random"):
         note = "Each selector is paired with the random control of the same size, or else of the nearest column count."
         sections.append(PageSection("Against random columns", [note, *builder.build_control_test("random")]))
+    for rival in filter(overall.can_compare, _list_rivals(benchmark)):
+        note = f"Each method is paired with {rival} at the same size, or else at the nearest column count."
+        sections.append(PageSection(f"Against {rival}", [note, *builder.build_control_test(rival)]))
+    if recovery_table := build_recovery_table(benchmark):
+        sections.append(PageSection("Ground truth", [_RECOVERY_MEASURES, recovery_table]))
     if noise_table := build_noise_table(benchmark):
         sections.append(PageSection("Noise columns", [_NOISE_KINDS, noise_table]))
     if (timed := overall.get_timed_labels()) and (len(timed) > 1 or timed == overall.get_labels("")):
@@ -59,6 +68,11 @@ def build_sections(benchmark: Benchmark) -> list[PageSection]:
     if multiple_models:
         sections += _build_model_sections(benchmark)
     return [*sections, PageSection("Study", list(_build_study(benchmark, builder)))]
+
+
+def _list_rivals(benchmark: Benchmark) -> list[str]:
+    """Return the benchmark's rival, unless it is a control and so has its section anyway."""
+    return [rival for rival in [benchmark.rival] if rival and rival not in findings.CONTROLS]
 
 
 def _build_summary(benchmark: Benchmark, builder: BlockBuilder) -> Iterator[Block]:
@@ -93,16 +107,11 @@ def _build_wins(benchmark: Benchmark, builder: BlockBuilder) -> Iterator[Block]:
 
 
 def _build_model_sections(benchmark: Benchmark) -> Iterator[PageSection]:
-    prefixes: set[str] = set()
+    stems = make_file_stems(benchmark.by_model)  # The separator "--" cannot occur within one, so names are unique.
     for model, comparison in benchmark.by_model.items():
-        # The separator "--" cannot occur within `stem`, so file names are unique.
-        stem = re.sub("[^a-z0-9]+", "-", model.lower())[:40].strip("-") or "model"
-        while stem in prefixes:
-            stem += "-2"
-        prefixes.add(stem)
-        builder = BlockBuilder(benchmark, comparison, f"{stem}--")
+        builder = BlockBuilder(benchmark, comparison, f"{stems[model]}--")
         content = list(builder.build_ranks())
-        for control in filter(comparison.can_compare, findings.CONTROLS):
+        for control in filter(comparison.can_compare, [*findings.CONTROLS, *_list_rivals(benchmark)]):
             content += builder.build_control_test(control, with_chart=comparison.is_single_dataset)
         content += [*builder.build_wins(), *builder.build_sizes()]
         yield PageSection(f"Model: {model}", content, collapsed=len(benchmark.by_model) > _MAX_EXPANDED_MODELS)

@@ -1,14 +1,14 @@
 """A table that can be shown as text and saved as CSV or LaTeX."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fsmeta.formatting import MISSING_MARK, escape_formula, format_number, sanitize_text
+from fsmeta.formatting import MISSING_MARK, escape_formula, format_number, make_unique_name, sanitize_text
 
 # pandas' `Styler.to_latex` escapes none of `[]*<>|`, which breaks compilation or prints the wrong glyph.
 _LATEX_ESCAPES = str.maketrans(
@@ -32,6 +32,10 @@ METHOD = Column("method", "Method")
 MODEL = Column("model", "Model")
 DATASETS = Column("datasets", "Datasets", ",.0f")
 P_HOLM = Column("p_holm", "p (Holm)", "p")
+VERDICT = Column("verdict", "Verdict")
+GAIN = [Column("gain", "Mean gain", "+z.4f"), Column("low", "95% from", "+z.4f"), Column("high", "to", "+z.4f")]
+RANK = Column("rank", "Rank", ".2f")
+RANK_INTERVAL = [Column("rank_low", "95% from", ".2f"), Column("rank_high", "to", ".2f")]
 BEST_SELECTOR = [MODEL, Column("method", "Best selector"), Column("baseline", "All columns", ".4f")]
 
 
@@ -67,6 +71,15 @@ class Table:
             f"\\end{{{environment}}}",
         ]
         return "\n".join(lines) + "\n"
+
+
+def make_file_stems(labels: Iterable[str]) -> dict[str, str]:
+    """Return a distinct part of a file name for each label: letters, digits and single hyphens."""
+    stems: dict[str, str] = {}
+    for label in labels:
+        stem = re.sub("[^a-z0-9]+", "-", label.lower())[:40].strip("-") or "unnamed"
+        stems[label] = make_unique_name(stem, stems.values())
+    return stems
 
 
 def to_csv(frame: pd.DataFrame, warning: str = "") -> str:

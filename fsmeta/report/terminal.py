@@ -11,7 +11,8 @@ from fsmeta.report import findings
 from fsmeta.report.benchmark import Benchmark, Directories
 from fsmeta.report.comparison import Comparison
 from fsmeta.report.noise import build_noise_table
-from fsmeta.report.tables import BEST_SELECTOR, DATASETS, METHOD, P_HOLM, Column, Table
+from fsmeta.report.recovery import build_recovery_table
+from fsmeta.report.tables import BEST_SELECTOR, DATASETS, GAIN, METHOD, P_HOLM, RANK, RANK_INTERVAL, Column, Table
 
 _MAX_METHODS, _MAX_WARNINGS = 15, 5
 _GAIN = [Column("gain", "Gain", "+z.4f"), P_HOLM]
@@ -39,25 +40,32 @@ def print_summary(source: Benchmark | Directories, metric: str | None = None) ->
         _print_benchmark(benchmark)
 
 
-def _print_benchmark(benchmark: Benchmark) -> None:
-    console = Console(markup=False, emoji=False, highlight=False)
+class Printer:
+    """Prints text literally, replacing the characters that the terminal cannot encode."""
 
-    def make_encodable(text: str) -> str:
-        return sanitize_text(text).encode(console.encoding, "replace").decode(console.encoding)
+    def __init__(self) -> None:
+        self._console = Console(markup=False, emoji=False, highlight=False)
 
-    def print_text(text: str, style: str = "") -> None:
-        console.print(make_encodable(text), style=style, soft_wrap=True)
+    def print_text(self, text: str, style: str = "") -> None:
+        self._console.print(self._make_encodable(text), style=style, soft_wrap=True)
 
-    def print_table(table: Table) -> None:
+    def print_table(self, table: Table) -> None:
         grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
         for column in table.columns:
             grid.add_column(column.title, justify="right" if column.style else "left", overflow="fold")
         for row in table.format_cells(missing_mark="-"):
-            grid.add_row(*map(make_encodable, row))
-        console.print()
-        print_text(table.caption, "bold")
-        console.print(grid)
+            grid.add_row(*map(self._make_encodable, row))
+        self._console.print()
+        self.print_text(table.caption, "bold")
+        self._console.print(grid)
 
+    def _make_encodable(self, text: str) -> str:
+        return sanitize_text(text).encode(self._console.encoding, "replace").decode(self._console.encoding)
+
+
+def _print_benchmark(benchmark: Benchmark) -> None:
+    printer = Printer()
+    print_text, print_table = printer.print_text, printer.print_table
     print_text(f"{benchmark.name}: {findings.format_scope(benchmark)}", "bold")
     if benchmark.optimistic:
         print_text(findings.OPTIMISTIC_DETAIL, "bold red")
@@ -73,17 +81,26 @@ def _print_benchmark(benchmark: Benchmark) -> None:
     print_table(_build_rank_table(benchmark, overall))
     for line in findings.list_findings(overall):
         print_text(line)
+    if benchmark.rival and overall.can_compare(benchmark.rival):
+        print_table(_build_rival_table(overall, benchmark.rival))
+        print_text(findings.format_control_test(overall, benchmark.rival))
     if len(benchmark.by_model) > 1 and len(best := findings.find_best_selectors(benchmark)):
         print_table(Table("best", "Best selector per model, post hoc", best.reset_index(), [*BEST_SELECTOR, *_GAIN]))
-    if noise_table := build_noise_table(benchmark):
-        print_table(noise_table)
+    for table in filter(None, (build_recovery_table(benchmark), build_noise_table(benchmark))):
+        print_table(table)
     for line in findings.list_caveats(benchmark):
         print_text(f"Note: {line}")
 
 
+def _build_rival_table(overall: Comparison, rival: str) -> Table:
+    counts = [Column(key, key.title(), ",.0f") for key in ("wins", "ties", "losses")]
+    return Table("rival", f"Against {rival}", overall.versus(rival).reset_index(), [METHOD, *GAIN, *counts, P_HOLM])
+
+
 def _build_rank_table(benchmark: Benchmark, overall: Comparison) -> Table:
     table = overall.rank_table()
-    columns = [METHOD, *[Column("rank", "Rank", ".2f")] * (not (overall.is_single_dataset and overall.is_complete))]
+    columns = [METHOD, *[RANK] * (not (overall.is_single_dataset and overall.is_complete))]
+    columns += RANK_INTERVAL * (not overall.is_complete and not overall.is_single_dataset)
     columns.append(Column("mean", f"Mean {benchmark.metric_name}", ".4f") if overall.is_complete else DATASETS)
     columns.append(Column("share_kept", "Kept", ".0%"))
     if overall.can_compare("none"):

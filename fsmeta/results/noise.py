@@ -15,9 +15,12 @@ from fsmeta.results.schema import NOISE_KINDS, ORIGINAL
 _CORRUPTED_FRACTION = 0.2  # Of the cells of a redundant copy.
 
 
-def add_noise_columns(dataset: Dataset, copy_counts: Mapping[str, float], seed: int) -> tuple[Dataset, list[str]]:
-    """Return `dataset` with `copy_counts[kind]` noise columns per original column, and the kind of every column.
+def add_noise_columns(
+    dataset: Dataset, copy_counts: Mapping[str, float], seed: int
+) -> tuple[Dataset, list[str], list[str]]:
+    """Return `dataset` with `copy_counts[kind]` noise columns per original column.
 
+    Also return the kind of every column, and the name of the original that it derives from.
     The target is never read. The columns come in random order, so that breaking ties by index favors no kind.
     """
     features = dataset.columns
@@ -36,7 +39,8 @@ def add_noise_columns(dataset: Dataset, copy_counts: Mapping[str, float], seed: 
     levels = {index: features.levels[parent] for index, parent in enumerate(parents) if parent in features.levels}
     padded = FeatureMatrix(np.concatenate(blocks).T, deduplicate_names(names), levels)
     order = np.random.default_rng(seed).permutation(padded.width)
-    return replace(dataset, columns=padded.take_columns(order), source_columns=None), [kinds[index] for index in order]
+    dataset = replace(dataset, columns=padded.take_columns(order), source_columns=None)
+    return dataset, [kinds[index] for index in order], [features.names[parents[index]] for index in order]
 
 
 def _make_noise(by_column: np.ndarray, kind: str, rng: np.random.Generator) -> np.ndarray:

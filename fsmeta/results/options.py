@@ -58,6 +58,8 @@ class DatasetEntry(PreparationOptions):
     source: str
     name: str | None = None
     family: str | None = None
+    relevant: list[str] = []  # The ground truth. Columns in neither list are irrelevant.
+    redundant: list[str] = []
 
 
 class SplitOptions(Section):

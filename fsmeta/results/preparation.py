@@ -18,9 +18,11 @@ from fsmeta.data.plain_features import EncodingName, PlainFeatures
 from fsmeta.data.splits import Split
 from fsmeta.exceptions import InputError, format_names
 from fsmeta.io.options import ReadOptions
+from fsmeta.results.ground_truth import get_ground_truth, get_relevance
 from fsmeta.results.noise import add_noise_columns
 from fsmeta.results.options import DatasetEntry, SplitOptions
-from fsmeta.results.schema import NOISE_KINDS
+from fsmeta.results.schema import NOISE_KINDS, ORIGINAL
+from fsmeta.results.sources import load_source
 from fsmeta.versions import hash_json
 lazy from fsmeta.data.encoding import find_high_cardinality_columns, is_plain_encoding_equal
 
@@ -33,7 +35,7 @@ _TRANSFORMS = (  # In order of application.
     "max_rows",
     "max_columns",
 )
-_CONFIRMING_OPTIONS = ("task", "no_group")  # They overrule an inference, and change no value.
+_CONFIRMING_OPTIONS = ("task", "no_group", "no_time")  # They overrule an inference, and change no value.
 _ROBUST_KEY_SUFFIX = "robust-encoding"
 
 
@@ -45,6 +47,7 @@ class PreparedDataset:
     own_splits: bool
     altered: list[str]
     column_kinds: list[str] | None = None  # "original" or a kind of noise for each column, if any noise was added.
+    column_relevance: list[str] | None = None  # For each column, if the relevant ones are known.
 
     @cached_property
     def key(self) -> str:
@@ -93,6 +96,7 @@ class PreparedDataset:
             "weight_column": dataset.weight_column,
             "warnings": [*_iter_leak_warnings(dataset), *dataset.warnings],
             "column_kinds": self.column_kinds,
+            "column_relevance": self.column_relevance,
         }
 
 
@@ -127,17 +131,18 @@ class DatasetConfig(DatasetEntry):
         options = ReadOptions(**self.read)
         if options.labels and (labels_path := Path(source).parent / options.labels).is_file():
             options = replace(options, labels=str(labels_path))
-        dataset = sources.load(str(source), options, model_task)
+        dataset = load_source(str(source), options, model_task)
         # The plain encoding reads sentinel codes as numbers. The rows that this restores can reveal further codes.
         while self.encoding_method == "plain" and any(map(is_sentinel_note, dataset.notes)):
             names = dataset.columns.names
             coded = [names[index] for index in get_sentinels(dataset.roles, names)] or [dataset.target]
             options = replace(options, keep=(*options.keep, *coded))
-            dataset = sources.load(str(source), options, model_task)
+            dataset = load_source(str(source), options, model_task)
         return dataset
 
     def prepare_dataset(self, dataset: Dataset) -> PreparedDataset:
         shape = len(dataset.y), dataset.columns.width, _count_classes(dataset)
+        truth = get_ground_truth(dataset, self.relevant, self.redundant)
         altered = [
             f"read with {key} = {json.dumps(value)}"
             for key, value in self.read.items()
@@ -148,17 +153,21 @@ class DatasetConfig(DatasetEntry):
             if setting and (transformed := _apply_transform(dataset, option, setting, self.seed)) is not dataset:
                 dataset = transformed
                 altered.append(f"{option} = {json.dumps(setting)}")
-        column_kinds = None
+        column_kinds, parent_names = None, list(dataset.columns.names)
         if copy_counts := {kind: count for kind in NOISE_KINDS if (count := getattr(self, f"{kind}_copies"))}:
-            dataset, column_kinds = add_noise_columns(dataset, copy_counts, self.seed)
+            dataset, column_kinds, parent_names = add_noise_columns(dataset, copy_counts, self.seed)
             altered += [f"{kind}_copies = {count:g}" for kind, count in copy_counts.items()]
+        kinds = column_kinds or [ORIGINAL] * len(parent_names)
+        relevance = (
+            list(map(get_relevance, [truth[name] for name in parent_names], kinds, strict=True)) if truth else None
+        )
         has_own_splits = self.splits.own and bool(dataset.own_splits)
         splits = self._make_splits(dataset)
         # A table that both encodings treat alike keeps its key. Only repeat 0 decides, so that repeats can be added.
         first_splits = (split for (repeat, _), split in splits.items() if repeat == 0)
         if self.encoding_method == "plain" or is_plain_encoding_equal(dataset.columns, first_splits):
             dataset = replace(dataset, columns=PlainFeatures.from_features(dataset.columns))
-        return PreparedDataset(dataset, splits, shape, has_own_splits, altered, column_kinds)
+        return PreparedDataset(dataset, splits, shape, has_own_splits, altered, column_kinds, relevance)
 
     def _make_splits(self, dataset: Dataset) -> dict[tuple[int, int], Split]:
         if self.splits.own and dataset.own_splits:

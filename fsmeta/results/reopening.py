@@ -39,12 +39,16 @@ def _iter_candidates(
     if pd.notna(record["split_key"]) or pd.isna(record["checksum"]):
         yield prepare_dataset()
     config = config.model_copy(update={"encoding_method": "plain"})  # As in every result stored by fsmeta 0.2.0.
+    no_time = {} if "time" in config.read else {"no_time": True}  # That version inferred no time order.
     if pd.notna(record["split_key"]):
         yield prepare_dataset()
+        yield prepare_dataset(**no_time)
+        if "group" not in config.read:  # It also inferred fewer groups.
+            yield prepare_dataset(no_group=True, **no_time)
         return
     # Format 1 inferred no group, merged no spellings of a category, read numbers with a unit as categories, read NA in
     # text files as missing, and had other rules for excluding columns.
-    yield (first := prepare_dataset(no_group=True))
+    yield (first := prepare_dataset(no_group=True, **no_time))
     roles, stored_names = first.table.roles, record["column_names"]
     nominal = [name for name, role in roles.items() if role.kind == "nominal"]
     additions = {
@@ -54,5 +58,5 @@ def _iter_candidates(
     if record["columns"] == record["source_columns"]:
         additions["drop"] = [name for name in first.table.columns.names if name not in stored_names]
     options = {key: [*config.read.get(key, ()), *names] for key, names in additions.items()}
-    yield prepare_dataset(no_group=True, **options, missing=[*config.read.get("missing", ()), "NA"])
-    yield prepare_dataset(no_group=True, **options)
+    yield prepare_dataset(no_group=True, **no_time, **options, missing=[*config.read.get("missing", ()), "NA"])
+    yield prepare_dataset(no_group=True, **no_time, **options)

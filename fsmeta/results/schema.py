@@ -12,6 +12,7 @@ MANIFEST = "study.json"
 PENDING = "pending"  # Numbered parts of the two tables, until a run ends and merges them.
 UNSUPPORTED = "unsupported"  # The status of a method that cannot handle a dataset's task or weights.
 ORIGINAL, NOISE_KINDS = "original", ("shuffled", "redundant", "correlated")  # The values of `column_kinds`.
+RELEVANT, REDUNDANT, IRRELEVANT = "relevant", "redundant", "irrelevant"  # The values of `column_relevance`.
 WEIGHTED_AUC_KEY = "auc_is_class_weighted"  # In `provenance`: OpenML weights the classes' AUCs by class size.
 
 SCORE_NAMES = list(METRICS)
@@ -68,6 +69,7 @@ DATASETS = pa.schema(
         ("copied_rows", pa.int64()),  # Rows of the source that were recognized as copies of an earlier row.
         ("warnings", pa.list_(pa.string())),
         ("column_kinds", pa.list_(pa.string())),  # For each of `column_names`, if noise columns were added.
+        ("column_relevance", pa.list_(pa.string())),  # For each of `column_names`, if the relevant ones are known.
     ],
     metadata={"format": str(FORMAT)},
 )

@@ -63,6 +63,10 @@ class ResultWriter:
         """Return the task types that earlier runs recorded for these datasets."""
         return {task for key in config_keys if (task := self._records.get(key, {}).get("task"))}
 
+    def list_stored_names(self) -> set[str]:
+        """Return the names of the datasets for which earlier runs stored results."""
+        return {record["name"] for record in self._records.values() if record["data_key"] in self.index.groups}
+
     def add_dataset(self, record: dict[str, Any]) -> None:
         record = dict.fromkeys(schema.DATASETS.names) | record
         if self._records.pop(record["recipe_key"], None) != record:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fsmeta import models
 from fsmeta.bench.config import Study
-from fsmeta.bench.datasets import resolve_dataset_configs
+from fsmeta.bench.datasets import DatasetLocator, resolve_dataset_configs
 from fsmeta.data.tasks import Task
 from fsmeta.evaluation.fold import Fold
 from fsmeta.results.preparation import PreparedDataset
@@ -29,7 +29,7 @@ def prepare_dataset(
     """Load the dataset `name`, subsample it to LIMITS, pad it with noise, and make its five outer folds."""
     options = LIMITS | {"task": task.name, "max_columns": max_columns, "shuffled_copies": shuffled_copies}
     study = Study.model_validate({"datasets": [name], "prepare": options, "seed": SEED})
-    (config,) = resolve_dataset_configs(study, data_directory, data_directory).values()
+    (config,) = resolve_dataset_configs(study, DatasetLocator(study, data_directory, data_directory)).values()
     return config.prepare_dataset(config.load_dataset(data_directory))
 
 

@@ -20,7 +20,7 @@ def dataset():
 
 
 def test_each_kind_has_its_dependence_structure(dataset):
-    padded, kinds = add_noise_columns(dataset, {"shuffled": 2, "redundant": 1, "correlated": 1}, seed=0)
+    padded, kinds, _ = add_noise_columns(dataset, {"shuffled": 2, "redundant": 1, "correlated": 1}, seed=0)
     frame, original = padded.columns.to_frame(), dataset.columns.to_frame()
     assert pd.Series(kinds).value_counts().to_dict() == {"shuffled": 6, "original": 3, "redundant": 3, "correlated": 3}
     assert all(kind in name or kind == "original" for name, kind in zip(frame, kinds, strict=True))

@@ -10,6 +10,7 @@ import pytest
 
 from fsmeta import InputError, load_results
 from fsmeta.bench import Results
+from fsmeta.data import sources
 from tests.bench.helpers import PLUGINS
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -196,10 +197,21 @@ def test_format_1_reopens_with_its_own_column_types(run_bench, data_directory, o
     columns = {"mass": ["1 kg", "2 kg", "5 kg"], "region": ["NA", "EU", "APAC"], "label": ["x", "y"]}
     frame = pd.DataFrame({name: rng.choice(levels, 60) for name, levels in columns.items()})
     frame.to_csv(data_directory / "typed.csv", index=False)
-    run_bench(datasets=["typed"], prepare={"categorical": "mass", "missing": "NA"})
+    run_bench(datasets=["typed"], prepare={"categorical": "mass", "missing": "NA", "encoding_method": "plain"})
     convert_to_format_1(output_directory)
     levels = Results(output_directory).reopen("typed", data_directory).table.columns.levels
     assert levels == {0: columns["mass"], 1: ["APAC", "EU"]}
+
+
+def test_results_stored_without_a_time_order_reopen(run_bench, data_directory, output_directory):
+    walks = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4)).cumsum(axis=0), columns=[*"abc", "target"])
+    walks.assign(date=pd.date_range("2020", periods=300)).to_parquet(data_directory / "walks.parquet")
+    assert sources.load(data_directory / "walks.parquet").rows.times is not None
+    run_bench(datasets=["walks"], models=["linear"], prepare={"no_time": True, "encoding_method": "plain"})
+    manifest = json.loads((output_directory / "study.json").read_text())
+    del next(iter(manifest["datasets"].values()))["read"]
+    (output_directory / "study.json").write_text(json.dumps(manifest))
+    assert Results(output_directory).reopen("walks", data_directory).table.rows.times is None
 
 
 def test_format_1_reopens_without_newer_inferences(run_bench, copied_rows, data_directory, output_directory):

@@ -150,3 +150,13 @@ def test_require_scores_reports_the_cause(make_results):
         Benchmark(make_results(datasets=1).assign(status="error", reason="Singular matrix")).require_scores()
     with pytest.raises(InputError, match="log loss is undefined"):
         Benchmark(make_results(datasets=1).assign(log_loss=np.nan), metric="log_loss").require_scores()
+
+
+def test_rival_is_paired_by_size_and_tests_are_corrected(make_results):
+    methods = {(name, size): gain * float(size) for name, gain in (("a", 0), ("b", 0.1)) for size in ("0.1", "0.5")}
+    rows = make_results(methods=methods | {("none", "all"): 0}, noise=0.03)
+    means, table = rows.pivot_table("auc", "dataset", ["selector", "size"]), Benchmark(rows).overall.versus("a")
+    pairs = {"b @ 0.1": (("b", "0.1"), "0.1"), "b @ 0.5": (("b", "0.5"), "0.5"), "none": (("none", "all"), "0.5")}
+    p_values = [scipy.stats.wilcoxon(means[own], means["a", size]).pvalue for own, size in pairs.values()]
+    assert table.loc[list(pairs), "p"].tolist() == pytest.approx(p_values)
+    assert table["p_holm"].min() == pytest.approx(3 * min(p_values))

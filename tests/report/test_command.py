@@ -61,3 +61,14 @@ def test_summary_needs_neither_matplotlib_nor_unicode(results_directory):
         b"variance"
         in subprocess.run([sys.executable, "-c", script, results_directory], check=True, capture_output=True).stdout
     )
+
+
+def test_report_is_narrowed_and_tests_against_any_selector(cli, results_directory, tmp_path):
+    options = ("--versus", "variance", "--selectors", "variance", "--models", "knn", "--out", tmp_path)
+    assert "Against variance" in cli("report", results_directory, *options).out
+    assert set(pd.read_csv(tmp_path / "tables/ranks.csv")["method"]) == {"none", "variance"}
+    means = fsmeta.load_results(results_directory).groupby("selector")["accuracy"].mean()
+    gains = pd.read_csv(tmp_path / "tables/versus-rival.csv", index_col="method")["gain"]
+    assert gains.to_dict() == pytest.approx({"none": means["none"] - means["variance"]})
+    for option, name, match in (("--versus", "varaince", "variance"), ("--models", "kn", "knn")):
+        assert f"Did you mean '{match}'" in cli("report", results_directory, option, name).err
