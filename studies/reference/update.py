@@ -19,8 +19,8 @@ from fsmeta.results import schema
 PAGE = Path(__file__).parents[2] / "docs" / "leaderboard.md"
 STANDINGS = """## Standings
 
-`python studies/reference/update.py DIRECTORY` computes these. *Gain* is over no selection (`none`) on the tables as they are, and
-*Padded* on the padded ones. *Kept* is the mean fraction of the columns.
+`python studies/reference/update.py DIRECTORY` computes these. *Gain* is over no selection (`none`) on the tables
+as they are, and *Padded* on the padded ones. *Kept* is the mean fraction of the columns.
 """
 
 
