@@ -10,7 +10,7 @@ from fsmeta import models
 from fsmeta.data.encoding import MAX_DUMMIES
 from fsmeta.data.tasks import TASKS, Task
 from fsmeta.data.training_set import TrainingSet
-from fsmeta.evaluation.estimator_adaptation import AdaptedEstimator, clone_estimator
+from fsmeta.evaluation.estimator_adaptation import AdaptedEstimator, clone_estimator, unwrap_estimator
 from fsmeta.evaluation.responses import METHODS
 from fsmeta.evaluation.scoring import TWEEDIE_POWER, Scorer
 from fsmeta.exceptions import InputError, format_names, make_unknown_name_error
@@ -23,7 +23,7 @@ _NEUTRAL_PARAMETERS = {
     *("leaf_size", "n_jobs", "oob_score", "random_state", "verbose", "verbosity"),
 }
 _ITERATION_PARAMETERS, _DEFAULT_ITERATIONS = ("n_estimators", "max_iter", "iterations"), 100
-LINEAR_MODELS, TREE_MODELS = ("logistic", "linear"), ("lightgbm", "forest", "tree")
+LINEAR_MODELS, TREE_MODELS = ("logistic", "linear", "cox"), ("lightgbm", "forest", "tree")
 
 type ModelSpec = tuple[str, dict[str, Any]]  # The arguments of `models.make`.
 
@@ -68,6 +68,11 @@ def resolve_models(
     if not resolved:
         raise InputError(f"model must name at least one model; got {requested!r}.")
     return list(resolved.values())
+
+
+def list_task_models(task: Task) -> dict[str, ModelSpec]:
+    """Return the built-in models of a task that has no meta-model."""
+    return {name: (name, {}) for name, entry in models.registry.built_in.items() if task.name in entry.tasks}
 
 
 def list_deviance_models(requested: Any, has_counts: bool) -> dict[str, ModelSpec]:
@@ -142,7 +147,10 @@ def _resolve_model(model: Any, known: Mapping[str, ModelSpec], task: Task, seed:
         name = type(get_final_step(estimator)).__name__
     if name.endswith("Ranker"):
         raise InputError(f"{name} learns to rank within queries, which fsmeta does not support.")
-    if (model_task := _get_only_task(estimator)) not in (None, task.name):
+    model_task = _get_only_task(estimator)
+    if model_task and not task.accepts_estimator(
+        get_final_step(unwrap_estimator(get_final_step(estimator))), model_task
+    ):
         raise InputError(
             f"{name} is for {model_task}, but the target was read as {task.name}. Set `task` to overrule that."
         )

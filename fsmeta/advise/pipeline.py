@@ -23,6 +23,8 @@ from fsmeta.data.parsing.labels import parse_labels
 from fsmeta.data.parsing.row_values import encode_groups, parse_times, parse_weights
 from fsmeta.data.sentinels import find_column_sentinels
 from fsmeta.data.source_view import convert_container
+from fsmeta.data.survival.parsing import is_structured, parse_survival_target, split_structured_target
+from fsmeta.data.tasks import SURVIVAL
 from fsmeta.evaluation.boosting_libraries import find_library
 from fsmeta.evaluation.column_settings import has_column_settings, list_components
 from fsmeta.evaluation.estimator_adaptation import AdaptedEstimator, clone_estimator
@@ -84,6 +86,8 @@ class AdvicePipeline(Pipeline):
             X, y, values | ({} if sample_weight is None else {"sample_weight": sample_weight})
         )
         with config_context(enable_metadata_routing=False):
+            if is_structured(y):  # The last step may be tagged as a regressor, or have no `score`.
+                return SURVIVAL.score_estimator(self, X, y, **row_values)
             return super().score(X, y, **row_values, **params)
 
     def _read_row_values(self, X: Any, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -101,13 +105,7 @@ class AdvicePipeline(Pipeline):
     def _prepare_rows(self, X: Any, y: Any, values: Mapping[str, Any]) -> tuple[Any, np.ndarray, dict[str, np.ndarray]]:
         """Return the usable rows of `X`, of the target, and of the parsed `values`, which are keyed by parameter."""
         row_count = X.shape[0] if hasattr(X, "shape") else len(X)
-        target = to_series(X[y] if isinstance(y, str) else y, "y", row_count).astype(object)
-        if is_regressor(self):
-            target = pd.to_numeric(target).replace([np.inf, -np.inf], np.nan)
-            if self.has_sentinels:
-                target = target.mask(target.isin(find_column_sentinels(target.to_numpy(np.float64))))
-        else:
-            target = _clean_labels(target)
+        target = self._parse_target(X[y] if isinstance(y, str) else y, row_count)
         series = {key: to_series(each, key, row_count) for key, each in values.items()}
         parsed, is_used = {}, target.notna().to_numpy()
         if "sample_weight" in series:
@@ -126,7 +124,19 @@ class AdvicePipeline(Pipeline):
             parsed["groups"] = encode_groups(groups, notes=[])
         if len(rows) < row_count:
             X = X.tocsr()[rows] if hasattr(X, "tocsr") else pd.DataFrame(X).iloc[rows]
-        return X, np.array(target.iloc[rows].tolist()), parsed
+        labels = np.array(target.iloc[rows].tolist())
+        return X, y[rows] if is_structured(y) else labels, parsed
+
+    def _parse_target(self, y: Any, row_count: int) -> pd.Series:
+        """Return the target, with a missing value in each row that has none."""
+        if is_structured(y):
+            return to_series(parse_survival_target(*split_structured_target(y), (), []), "y", row_count)
+        target = to_series(y, "y", row_count).astype(object)
+        if not is_regressor(self):
+            return _clean_labels(target)
+        target = pd.to_numeric(target).replace([np.inf, -np.inf], np.nan)
+        codes = find_column_sentinels(target.to_numpy(np.float64)) if self.has_sentinels else []
+        return target.mask(target.isin(codes))
 
 
 def build_pipeline(recommendation: RecommendationData, advice: Advice, fixed: bool) -> Pipeline:

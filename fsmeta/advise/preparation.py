@@ -8,7 +8,7 @@ import pandas as pd
 
 from fsmeta.advise.estimator_input import adapt_model
 from fsmeta.advise.measurement import TestSet
-from fsmeta.advise.models import list_deviance_models, resolve_models, select_scorable_models
+from fsmeta.advise.models import list_deviance_models, list_task_models, resolve_models, select_scorable_models
 from fsmeta.advise.outer_splits import inherit_split_structure, make_outer_splits
 from fsmeta.advise.problem import SelectionProblem
 from fsmeta.advise.request import Request
@@ -24,7 +24,7 @@ from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.scoring import resolve_scorer
 from fsmeta.exceptions import InputError
 from fsmeta.io.column_names import find_column
-from fsmeta.meta.model import load_model
+from fsmeta.meta.model import SHIPPED_DIRECTORIES, load_model
 from fsmeta.selectors.sizes import resolve_size
 
 
@@ -55,6 +55,8 @@ def prepare_run(
         metric = metric or ("poisson_deviance" if has_counts else "tweedie_deviance")
         known, predictors = list_deviance_models(request.model, has_counts), {}
         dataset, test_set = _convert_to_rates(dataset, test_set, request.constraints.exposure, exposure)
+    elif request.meta_model is None and task.name not in SHIPPED_DIRECTORIES:
+        known, predictors = list_task_models(task), {}
     else:
         predictors = load_model(request.meta_model, task.name).predictors
         known = {name: (name, predictor.settings) for name, predictor in predictors.items()}

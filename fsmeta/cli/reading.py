@@ -6,12 +6,18 @@ from typing import Annotated, Any
 from typer import Option
 
 from fsmeta.cli.shared import Options, make_option
-from fsmeta.io.options import ReadOptions
+from fsmeta.io.options import TASK_CHOICES, ReadOptions
 
 OPTIONS: Options = {
     "target": make_option(str, "COL", "The column to predict. Default: class, target, label or y, else the last."),
+    "event": make_option(str, "COL", "For survival: 1 for an event and 0 if censored. --target is the duration."),
+    "event_value": make_option(
+        list[str], "VALUE,...", "The values of --event that mean an event; others are censored."
+    ),
     "task": (
-        Annotated[str, Option(metavar="auto|classification|regression", help="Predict classes or numbers.")],
+        Annotated[
+            str, Option(metavar="|".join(TASK_CHOICES), help="Predict classes, numbers or the risk of an event.")
+        ],
         "auto",
     ),
     "group": make_option(str, "COL", "Keep rows with the same value, such as a patient ID, in the same fold."),

@@ -15,8 +15,10 @@ from fsmeta.data.parsing.column_roles import CONSTANT_REASON, EMPTY_REASON
 from fsmeta.data.parsing.features import describe_infinite_values, parse_kept_dates, select_feature_columns
 from fsmeta.data.parsing.orientation import TRANSPOSITION_WARNING, has_samples_in_columns
 from fsmeta.data.parsing.row_values import add_gap, encode_groups, parse_times, parse_weights
-from fsmeta.data.parsing.target_parsing import parse_target
+from fsmeta.data.parsing.target_parsing import parse_censored_target, parse_target
+from fsmeta.data.parsing.task_inference import infer_task
 from fsmeta.data.row_data import RowData
+from fsmeta.data.survival.parsing import is_structured, split_structured_target
 from fsmeta.exceptions import InputError
 from fsmeta.formatting import format_count
 from fsmeta.io.column_names import deduplicate_names, find_column, find_columns
@@ -33,6 +35,8 @@ def build_dataset(
 ) -> Dataset:
     """Build a dataset from typed columns that include the target. `options` override the source's own `roles`."""
     options, frame, roles = options or ReadOptions(), normalize_frame(frame), dict(roles or {})
+    if options.event is not None and options.target is None:
+        raise InputError(f"--event {options.event} needs --target, which names the column of durations.")
     target = next((column for column, role in roles.items() if role.kind == "target"), None)
     if target is None:
         target, reason = find_target(frame.columns.tolist(), options)
@@ -81,6 +85,9 @@ def build_dataset_from_arrays(
     if isinstance(y, str):
         labels = frame[find_column(y, frame.columns.tolist())]
     else:
+        if is_structured(y):
+            infer_task(y, options.task)  # This rejects any other requested task.
+            y, row_values["event"] = split_structured_target(y)
         labels = to_series(y, "y", len(frame))
         labels = labels.rename(deduplicate_names([*frame.columns.tolist(), labels.name])[-1])
     roles = {str(labels.name): ColumnRole("target", "given as y")}
@@ -101,7 +108,7 @@ def to_series(values: Any, parameter: str, row_count: int) -> pd.Series:
         values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
         values = values[:, 0] if values.shape[1:] == (1,) else values
     if getattr(values.dtype, "names", None):
-        raise InputError(f"{parameter} is a structured array, as for survival analysis, which fsmeta does not support.")
+        raise InputError(f"{parameter} is a structured array, which only a survival target can be.")
     if values.shape != (row_count,):
         raise InputError(f"{parameter} needs one value for each of the {row_count:,} rows; got shape {values.shape}.")
     series = pd.Series(values)
@@ -114,7 +121,7 @@ class _NamedColumns(NamedTuple):
     keep: set[str]
     drop: set[str]
     categorical: set[str]
-    by_kind: dict[str, str]  # The "group", "time" and "weight" columns.
+    by_kind: dict[str, str]  # The "group", "time", "weight" and "event" columns.
 
 
 def _assemble_dataset(
@@ -124,7 +131,7 @@ def _assemble_dataset(
     roles: Mapping[str, ColumnRole],
     target_hint: str,
     options: ReadOptions,
-    row_values: dict[str, pd.Series],  # The "group", "time" and "weight" values that are not columns of `frame`.
+    row_values: dict[str, pd.Series],  # By kind, as in `_NamedColumns`, the values that are not columns of `frame`.
     model_task: str | None,
 ) -> Dataset:
     named = _find_named_columns(frame.columns.tolist(), str(labels.name), options)
@@ -149,11 +156,15 @@ def _find_named_columns(names: list[str], target: str, options: ReadOptions) -> 
             f"{min(conflicts)!r} is named with --drop, but it is also the target or named with --keep "
             "(in Python, drop= and keep=)."
         )
-    requested = {"group": options.group, "time": options.time, "weight": options.weight}
+    requested = {"group": options.group, "time": options.time, "weight": options.weight, "event": options.event}
     by_kind = {kind: find_column(name, names) for kind, name in requested.items() if name is not None}
     for kind, column in by_kind.items():
         if column == target:
             raise InputError(f"{target!r} cannot be both the target and the {kind} column.")
+    if (event := by_kind.get("event")) and (event in drop or list(by_kind.values()).count(event) > 1):
+        raise InputError(f"{event!r} is the event indicator, so it cannot be dropped, or be a group, time or weight.")
+    if event and target in categorical:
+        raise InputError(f"--categorical {target!r} declares the target as classes, but the task is survival.")
     return _NamedColumns(keep, drop, categorical, by_kind)
 
 
@@ -163,7 +174,9 @@ def _apply_named_roles(roles: Mapping[str, ColumnRole], named: _NamedColumns, ta
     roles = {column: role for column, role in roles.items() if column not in overruled}
     roles |= dict.fromkeys(named.drop, ColumnRole("set-aside", "named with --drop"))
     for kind, column in named.by_kind.items():
-        if column not in named.keep:
+        if kind == "event":
+            roles[column] = ColumnRole("target", "the event indicator, named with --event")
+        elif column not in named.keep:
             roles[column] = ColumnRole(kind, f"named with --{kind}")  # type: ignore[arg-type]
     return roles
 
@@ -189,16 +202,17 @@ def _parse_rows(
         is_used &= weights > 0
         notes.append(f"Excluded {format_count(zero_count, 'row')} with a weight of zero.")
     rows = np.flatnonzero(is_used)
-    task, y, classes, is_labeled = parse_target(
-        labels.iloc[rows], options, target in named.categorical, model_task, target_hint, notes
+    task, y, classes, is_labeled = (
+        parse_censored_target(labels.iloc[rows], row_values["event"].iloc[rows], options, notes)
+        if "event" in row_values
+        else parse_target(labels.iloc[rows], options, target in named.categorical, model_task, target_hint, notes)
     )
     rows = rows[is_labeled]
     groups = encode_groups(row_values["group"].iloc[rows], notes) if "group" in row_values else None
     row_data = RowData(y, groups, None if times is None else times[rows], None if weights is None else weights[rows])
     no_features = FeatureMatrix(np.empty((len(rows), 0)), [], {})
-    return Dataset(
-        name, no_features, row_data, classes, target, rows, task, notes=notes, time_column=named.by_kind.get("time")
-    )
+    dataset = Dataset(name, no_features, row_data, classes, target, rows, task, notes=notes)
+    return replace(dataset, time_column=named.by_kind.get("time"), event_column=named.by_kind.get("event"))
 
 
 def _add_features(
@@ -218,7 +232,7 @@ def _add_features(
         columns=features,
         roles={column: roles[column] for column in names},
         notes=[*notes, *describe_infinite_values(candidates, features)],
-        kept=[column for column in names if column in named.keep],
+        kept=[column for column in names if column in named.keep or column == dataset.event_column],
         source_columns=frame.columns.get_indexer(pd.Index(features.names, dtype=object)),
     )
 

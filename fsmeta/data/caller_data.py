@@ -12,6 +12,7 @@ from fsmeta.data.dataset import Dataset
 from fsmeta.data.feature_matrix import FeatureMatrix, as_pandas
 from fsmeta.data.row_data import RowData
 from fsmeta.data.source_view import SourceView, convert_container
+from fsmeta.data.survival.parsing import is_structured
 from fsmeta.data.test_set import align_test_rows, assign_column_names
 from fsmeta.io.column_names import find_column
 
@@ -28,17 +29,19 @@ def make_source_view(dataset: Dataset, X: Any, y: Any, groups: Any) -> SourceVie
         table = replace(view, columns=np.array([names.index(find_column(values, names))])).get_table()
         return pd.DataFrame(as_pandas(table)).iloc[:, 0]
 
+    named_groups = None if groups is None else get_values(groups)
+    view = replace(view, groups=None if named_groups is None or named_groups.hasnans else named_groups.to_numpy())
+    if is_structured(y):
+        return replace(view, y=y[rows])
     target, labels = get_values(y), None
     if dataset.task.has_classes:
         labels = find_class_labels(target, dataset.y, list(dataset.classes))
         target = labels.iloc[dataset.y].set_axis(target.index)
     elif not isinstance(target.dtype, np.dtype) or target.dtype.kind not in "biuf":
         target = pd.Series(dataset.y, target.index, name=target.name)
-    named_groups = None if groups is None else get_values(groups)
     return replace(
         view,
         y=target if isinstance(y, str | pd.Series | pd.DataFrame) else target.to_numpy(),
-        groups=None if named_groups is None or named_groups.hasnans else named_groups.to_numpy(),
         labels=None if labels is None else labels.to_numpy(),
     )
 
@@ -50,7 +53,8 @@ def make_test_set(
     frame = assign_column_names(dataset, X)
     features, rows, indices = align_test_rows(dataset, frame, y, sample_weight, None, notes)
     columns = frame.columns.get_indexer(pd.Index(features.names, dtype=object))
-    view = SourceView.from_containers(X, indices, columns, rows.y if source.labels is None else source.labels[rows.y])
+    target = y[indices] if is_structured(y) else rows.y if source.labels is None else source.labels[rows.y]
+    view = SourceView.from_containers(X, indices, columns, target)
     if view.container != source.container:
         view = replace(view, X=convert_container(frame, source.container))
     if isinstance(source.y, pd.Series):

@@ -21,8 +21,8 @@ lazy from fsmeta.data.training_set import TrainingSet
 class Dataset:
     name: str
     columns: FeatureMatrix
-    rows: RowData  # Its `y` holds indices into `classes`, or the values of a regression target.
-    classes: Sequence[str]  # Empty in a regression.
+    rows: RowData  # Its `y` holds indices into `classes`, a regression target's values, or signed durations.
+    classes: Sequence[str]  # Empty unless the task is classification.
     target: str
     source_rows: np.ndarray  # The index of each row in the source; unlabeled rows are excluded.
     task: Task = CLASSIFICATION
@@ -34,7 +34,7 @@ class Dataset:
     origin: Mapping[str, Any] = field(default_factory=dict)  # JSON provenance, such as OpenML ids.
     source_columns: np.ndarray | None = None  # The index of each of `columns` in the source.
     unit_columns: Collection[str] = ()  # Numeric, but with a unit or written as durations in the source.
-    kept: Sequence[str] = ()  # The columns named with --keep.
+    kept: Sequence[str] = ()  # The columns that are written beside the selected ones: --keep and --event.
     suspect_missing_masks: Mapping[str, np.ndarray] = field(default_factory=dict)  # For suspects with missing values.
     likely_leaks: Sequence[str] = ()  # The `suspects` whose evidence a strong but valid predictor would hardly give.
     copied_row_count: int = 0  # The rows of the source that were recognized as copies of an earlier row.
@@ -42,6 +42,7 @@ class Dataset:
     inferred_key: str | None = None  # The repeating key that was inferred to form `rows.groups`.
     inferred_key_feature: FeatureMatrix | None = None  # That key as one nominal column, unless it is in `columns`.
     groups_without_key: np.ndarray | None = None  # With `inferred_key`: the groups that copied rows alone form.
+    event_column: str | None = None  # The event indicator of a survival target, if it is a column.
 
     @property
     def y(self) -> np.ndarray:

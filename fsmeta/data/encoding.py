@@ -20,6 +20,7 @@ from fsmeta.data.plain_features import PlainFeatures
 from fsmeta.data.row_data import RowData
 from fsmeta.data.sentinels import find_sentinels, mask_sentinels
 from fsmeta.data.splits import Split
+from fsmeta.data.survival.parsing import is_structured
 from fsmeta.data.target_encoding import EncodingTarget, LevelEffects
 from fsmeta.data.tasks import CLASSIFICATION, Task
 
@@ -131,7 +132,7 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    task : {"auto", "classification", "regression"}, default="auto"
+    task : {"auto", "classification", "regression", "survival"}, default="auto"
         How `y` is interpreted. "auto" infers it as `recommend` does.
     target_encoding : bool, default=True
         If False, or if `y` is None, every nominal column gets indicators, for its 32 most frequent levels only, and
@@ -240,7 +241,7 @@ class Encoder(TransformerMixin, BaseEstimator):
 
 def _needs_target(features: FeatureMatrix, y: Any) -> bool:
     """Return whether `y` can change the encoding. Only level effects require it to be one complete column."""
-    if find_high_cardinality_columns(features):
+    if find_high_cardinality_columns(features) or is_structured(y):
         return True
     return bool(np.isnan(features.values).any() and np.size(y) == features.n_rows and pd.notna(np.asarray(y)).all())
 

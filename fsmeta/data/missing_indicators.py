@@ -17,7 +17,7 @@ def select_missing_indicators(
     is_missing = np.isnan(features.values.T)
     has_indicator = is_missing.any(axis=1) & ~is_missing.all(axis=1)
     if rows is not None and (is_tested := has_indicator & (features.n_levels == 0) & ~is_single_valued).any():
-        has_indicator[is_tested] = _test_association(is_missing[is_tested], rows, task)
+        has_indicator[is_tested] = _test_association(is_missing[is_tested], *task.make_surrogate(rows))
     return has_indicator
 
 

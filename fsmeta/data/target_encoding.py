@@ -22,6 +22,7 @@ class EncodingTarget(NamedTuple):
 
     @classmethod
     def from_rows(cls, rows: RowData, task: Task) -> EncodingTarget:
+        rows, task = task.make_surrogate(rows)
         classes, y = task.encode_target(rows.y)
         outputs = y[None] if task.is_regression else _make_class_codebook(len(classes))[:, y]
         weights = np.ones(len(y)) if rows.sample_weight is None else rows.sample_weight

@@ -3,21 +3,32 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 lazy from scipy import stats
-lazy from sklearn import dummy, ensemble, feature_selection, linear_model, utils
+lazy from sklearn import dummy, ensemble, feature_selection, linear_model, metrics, utils
 
 from fsmeta.data.row_data import RowData
 from fsmeta.data.splits import Split, make_splits, sample_stratified_indices
+from fsmeta.data.survival.risk_sets import compute_martingale_residuals
 from fsmeta.exceptions import make_unknown_name_error
-from fsmeta.metrics import regression
+from fsmeta.metrics import regression, survival
 from fsmeta.metrics.predictions import Predictions
+lazy from fsmeta.data.survival.estimators import ConstantRisk
+lazy from fsmeta.data.survival.parsing import is_structured, make_structured_target, parse_structured_target
 lazy from fsmeta.metrics import classification
 
 MAX_REGRESSION_STRATA = 10
 _POSITIVE_LABELS = {"1", "+1", "true", "yes", "positive", "pos"}
+
+
+class TargetComponent(NamedTuple):
+    """One source column of a target, as a classification or regression target of its own."""
+
+    task: Task
+    y: np.ndarray
+    classes: Sequence[str] | None = None  # None for those of the dataset.
 
 
 class Task(ABC):
@@ -28,6 +39,7 @@ class Task(ABC):
     estimator_scoring: ClassVar[str]  # The scikit-learn scorer that equals an estimator's `score` method.
     has_classes: ClassVar[bool] = False  # Whether `y` holds class codes.
     is_regression: ClassVar[bool] = False
+    has_sklearn_scorers: ClassVar[bool] = True  # Whether scikit-learn's named scorers can score it.
 
     @abstractmethod
     def encode_target(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -96,6 +108,30 @@ class Task(ABC):
     def decode_target(self, y: np.ndarray, classes: Sequence[Any] | np.ndarray) -> np.ndarray:
         """Invert `encode_target`. An array of `classes` keeps its dtype."""
         return y
+
+    def format_target(self, y: np.ndarray) -> np.ndarray:
+        """Return an encoded `y` as the `fit` of a named model takes it."""
+        return y
+
+    def is_constant(self, y: np.ndarray) -> bool:
+        """Check whether nothing can be learned from `y`."""
+        return bool((y == y[0]).all())
+
+    def list_components(self, y: np.ndarray) -> list[TargetComponent]:
+        """Return the parts of `y` that a column could copy or leak, or by which the rows could be sorted."""
+        return [TargetComponent(self, y)]
+
+    def make_surrogate(self, rows: RowData) -> tuple[RowData, Task]:
+        """Return a classification or regression target that stands for that of `rows`, for selectors and encodings."""
+        return rows, self
+
+    def accepts_estimator(self, estimator: Any, estimator_task: str) -> bool:
+        """Check whether `estimator`, whose tags declare `estimator_task`, can be a model of this task."""
+        return estimator_task == self.name
+
+    def score_estimator(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return what the `score` method of an estimator of this task returns."""
+        return metrics.get_scorer(self.estimator_scoring)(estimator, X, y, sample_weight=sample_weight)
 
     def get_class_strata(self, y: np.ndarray) -> np.ndarray:
         """Return the class codes, or a single stratum if there are no classes."""
@@ -260,8 +296,90 @@ class RegressionTask(Task):
         return regression.compute_r2(y, predictions.labels, sample_weight)
 
 
-CLASSIFICATION, REGRESSION = ClassificationTask(), RegressionTask()
-TASKS: dict[str, Task] = {task.name: task for task in (CLASSIFICATION, REGRESSION)}
+@dataclass(frozen=True)
+class SurvivalTask(RegressionTask):
+    """`y` holds signed durations, as `fsmeta.metrics.survival` defines them, and a prediction is a risk.
+
+    The selectors' learners are inherited, since they are fitted on the surrogate target.
+    """
+
+    name = "survival"
+    default_metric = "c_index"
+    chance_score = 0.5
+    estimator_type = "survival"
+    is_regression = False
+    has_sklearn_scorers = False
+
+    def encode_target(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return super().encode_target(parse_structured_target(y) if is_structured(y) else y)
+
+    def format_target(self, y: np.ndarray) -> np.ndarray:
+        return make_structured_target(y)
+
+    def is_constant(self, y: np.ndarray) -> bool:
+        return not survival.has_comparable_pair(y)
+
+    def list_components(self, y: np.ndarray) -> list[TargetComponent]:
+        durations, events = survival.unpack_target(y)
+        components = [
+            TargetComponent(REGRESSION, durations),
+            TargetComponent(CLASSIFICATION, events.astype(np.int64), ("censored", "event")),
+        ]
+        return [each for each in components if not each.task.is_constant(each.y)]
+
+    def make_surrogate(self, rows: RowData) -> tuple[RowData, Task]:
+        residuals = compute_martingale_residuals(self.encode_target(rows.y)[1], rows.sample_weight)
+        return rows._replace(y=residuals), REGRESSION
+
+    def accepts_estimator(self, estimator: Any, estimator_task: str) -> bool:
+        """Survival estimators are often tagged as regressors. Those of these libraries take no structured `y`."""
+        is_plain = type(estimator).__module__.partition(".")[0] in ("sklearn", "lightgbm", "catboost", "xgboost")
+        is_cox = getattr(estimator, "objective", None) == "survival:cox"
+        return estimator_task == self.name or (estimator_task == REGRESSION.name and (is_cox or not is_plain))
+
+    def score_estimator(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        weights = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+        return self.compute_default_score(
+            self.encode_target(y)[1], Predictions.from_values(estimator.predict(X)), weights
+        )
+
+    def compute_strata(self, y: np.ndarray) -> np.ndarray:
+        return survival.unpack_target(y)[1].astype(np.int64)
+
+    def make_target_matrix(self, y: np.ndarray, class_count: int, *, is_minimal: bool = False) -> np.ndarray:
+        return compute_martingale_residuals(y)[None]
+
+    def rank_target(self, y: np.ndarray) -> np.ndarray:
+        return survival.pack_target(stats.rankdata(np.abs(y)), survival.unpack_target(y)[1])
+
+    def compute_dissimilarities(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return super().compute_dissimilarities(*np.split(compute_martingale_residuals(np.append(first, second)), 2))
+
+    def make_constant_estimator(self) -> Any:
+        return ConstantRisk()
+
+    def set_estimator_tags(self, tags: Any) -> None:
+        tags.estimator_type, tags.regressor_tags, tags.target_tags.required = self.estimator_type, None, True
+
+    def predict_perfectly(self, y: np.ndarray, class_count: int) -> Predictions:
+        return Predictions.from_values(-survival.rank_exits(y))
+
+    def predict_baseline(self, rows: RowData, row_count: int, class_count: int) -> Predictions:
+        return Predictions.from_values(np.zeros(row_count))
+
+    def compute_scores(
+        self, y: np.ndarray, predictions: Predictions, sample_weight: np.ndarray | None = None
+    ) -> dict[str, float]:
+        return {self.default_metric: self.compute_default_score(y, predictions, sample_weight)}
+
+    def compute_default_score(
+        self, y: np.ndarray, predictions: Predictions, sample_weight: np.ndarray | None = None
+    ) -> float:
+        return survival.compute_concordance(y, predictions.labels, sample_weight)
+
+
+CLASSIFICATION, REGRESSION, SURVIVAL = ClassificationTask(), RegressionTask(), SurvivalTask()
+TASKS: dict[str, Task] = {task.name: task for task in (CLASSIFICATION, REGRESSION, SURVIVAL)}
 
 
 def get_task(name: str) -> Task:

@@ -1,6 +1,7 @@
 """Align new labeled rows to a `Dataset`, so that models that were fitted on it can be scored on them."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from fsmeta.data.parsing.row_values import parse_weights
 from fsmeta.data.parsing.target_parsing import parse_test_target
 from fsmeta.data.row_data import RowData
 from fsmeta.data.sentinels import mask_sentinels
+from fsmeta.data.survival.parsing import check_events, is_structured, parse_survival_target, split_structured_target
 from fsmeta.exceptions import FsmetaWarning, InputError, format_names
 from fsmeta.formatting import format_count
 from fsmeta.io.column_names import find_column
@@ -30,6 +32,7 @@ from fsmeta.io.readers.formats import Source
 from fsmeta.io.source_table import read_source_table
 
 _MAX_COMPARED_CELLS = 20_000_000
+_TARGET_PARAMETER = "the test set's y"
 
 
 def build_test_set(
@@ -70,11 +73,11 @@ def load_test_set(
     weight = options.weight or dataset.weight_column
     levels = {features.names[index]: values for index, values in features.levels.items()}
     numeric = [name for name in features.names if name not in levels]
-    numeric += [*filter(None, [weight]), *[dataset.target] * dataset.task.is_regression]
-    levels |= {} if dataset.task.is_regression else {dataset.target: dataset.classes}
+    numeric += [*filter(None, [weight]), *[dataset.target] * (not dataset.task.has_classes)]
+    levels |= {dataset.target: dataset.classes} if dataset.task.has_classes else {}
     inherited = Inheritance(
         conventions,
-        required=[*features.names, dataset.target],
+        required=[*features.names, dataset.target, *filter(None, [dataset.event_column])],
         optional=list(filter(None, [weight, dataset.group_column])),
         numeric=numeric,
         nominal=levels.keys(),
@@ -85,7 +88,8 @@ def load_test_set(
     if notes is not None:
         notes += [f"Test set: {note}" for note in reading_notes if "skipped" in note.lower()]
     date_order = find_date_order(frame, list(dataset.kept)) or conventions.dates
-    return align_test_rows(dataset, normalize_frame(frame), dataset.target, weight, date_order, notes)[:2]
+    frame = normalize_frame(frame)
+    return align_test_rows(dataset, frame, dataset.target, weight, date_order, notes, options.event_value)[:2]
 
 
 def assign_column_names(dataset: Dataset, X: Any) -> pd.DataFrame:
@@ -103,18 +107,24 @@ def assign_column_names(dataset: Dataset, X: Any) -> pd.DataFrame:
 
 
 def align_test_rows(
-    dataset: Dataset, frame: pd.DataFrame, y: Any, sample_weight: Any, date_order: str | None, notes: list[str] | None
+    dataset: Dataset,
+    frame: pd.DataFrame,
+    y: Any,
+    sample_weight: Any,
+    date_order: str | None,
+    notes: list[str] | None,
+    event_values: Sequence[str] = (),
 ) -> tuple[FeatureMatrix, RowData, np.ndarray]:
     """Return the features and row data of the usable rows of `frame`, and their indices."""
     messages: list[str] = []
     features = _align_features(dataset, frame, date_order)
-    labels = _get_row_values(frame, y, "the test set's y")
-    if dataset.task.is_regression:
-        target = parse_test_target(labels, dataset.y, messages)
-        is_used = ~np.isnan(target)
+    if dataset.task.has_classes:
+        target = _encode_labels(dataset, _get_row_values(frame, y, _TARGET_PARAMETER), messages)
+    elif dataset.task.is_regression:
+        target = parse_test_target(_get_row_values(frame, y, _TARGET_PARAMETER), dataset.y, messages)
     else:
-        target = _encode_labels(dataset, labels, messages)
-        is_used = target >= 0
+        target = _parse_censored_target(dataset, frame, y, event_values, messages)
+    is_used = target >= 0 if dataset.task.has_classes else ~np.isnan(target)
     sample_weight = dataset.weight_column if sample_weight is None else sample_weight
     weights = groups = None
     if sample_weight is not None:
@@ -147,6 +157,18 @@ def _get_row_values(frame: pd.DataFrame, values: Any, parameter: str) -> pd.Seri
         return frame[find_column(values, frame.columns.tolist())]
     except InputError:
         raise InputError(f"The test set lacks the column {values!r} of the training table.") from None
+
+
+def _parse_censored_target(
+    dataset: Dataset, frame: pd.DataFrame, y: Any, event_values: Sequence[str], messages: list[str]
+) -> np.ndarray:
+    if not is_structured(y) and dataset.event_column is None:
+        raise InputError("The test set's y must be a structured array with the fields (event, time), as y is.")
+    columns = split_structured_target(y) if is_structured(y) else (y, dataset.event_column)
+    durations, events = (_get_row_values(frame, values, _TARGET_PARAMETER) for values in columns)
+    target = parse_survival_target(durations, events, event_values, messages)
+    check_events(target[~np.isnan(target)], "The test set")
+    return target
 
 
 def _align_features(dataset: Dataset, frame: pd.DataFrame, date_order: str | None) -> FeatureMatrix:

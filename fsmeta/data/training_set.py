@@ -26,7 +26,7 @@ class _CacheEntry(NamedTuple):
 class TrainingSet:
     """The rows that an estimator may learn from. `y` holds indices into `classes`, the labels that occur in `rows`.
 
-    In a regression, `y` holds the target's values, `classes` is empty and `n_classes` is 0. With `infers_groups`,
+    Without classes, `y` holds the target's values, `classes` is empty and `n_classes` is 0. With `infers_groups`,
     copied rows and a repeating key form the `groups`; they are detected on first use, which keeps filters fast.
     """
 
@@ -50,6 +50,10 @@ class TrainingSet:
     def take_columns(self, indices: np.ndarray) -> TrainingSet:
         return TrainingSet(self.columns.take_columns(indices), self.rows._replace(groups=self.groups), self.task)
 
+    def replace_rows(self, rows: RowData, task: Task) -> TrainingSet:
+        """Return the same columns with another target."""
+        return TrainingSet(self.columns, rows, task, self._infers_groups)
+
     def splits(self, folds: int, seed: int) -> list[Split]:
         """Make inner folds that respect groups and time order."""
         return self.task.make_splits(self.rows._replace(y=self.y, groups=self.groups), folds, seed)
@@ -62,7 +66,7 @@ class TrainingSet:
 
     @property
     def has_constant_target(self) -> bool:
-        return bool((self.y == self.y[0]).all())
+        return self.task.is_constant(self.y)
 
     @property
     def encoding(self) -> Encoding:

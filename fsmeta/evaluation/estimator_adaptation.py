@@ -11,7 +11,6 @@ import pandas as pd
 from sklearn import config_context
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.compose import ColumnTransformer
-from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.metaestimators import available_if
@@ -162,8 +161,8 @@ class AdaptedEstimator(MetaEstimatorMixin, BaseEstimator):
         return self._call_method("decision_function", X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy, or R² in a regression."""
-        return get_scorer(get_task(self.task).estimator_scoring)(self, X, y, sample_weight=sample_weight)
+        """Return the accuracy, R² in a regression, or the concordance for a survival target."""
+        return get_task(self.task).score_estimator(self, X, y, sample_weight)
 
     def __sklearn_clone__(self) -> Self:
         return type(self)(**self.get_params(deep=False) | {"estimator": clone_estimator(self.estimator)})
@@ -200,6 +199,8 @@ class AdaptedEstimator(MetaEstimatorMixin, BaseEstimator):
         # LightGBM does not encode the labels of a validation set.
         needs_codes = fraction or any(_needs_class_codes(each) for each in list_components(estimator))
         y = self._encode_labels(source.y) if task.has_classes and needs_codes else source.y
+        if any(map(_needs_signed_durations, list_components(estimator))):
+            y = rows.y
         if fraction:
             train, held_out = _make_validation_split(rows, self.task, fraction)
             validation = features.take_rows(held_out) if features else source.take_rows(held_out).get_table()
@@ -240,6 +241,11 @@ class AdaptedEstimator(MetaEstimatorMixin, BaseEstimator):
 
 def _needs_class_codes(estimator: Any) -> bool:
     return bool((library := find_library(estimator)) and library.needs_class_codes)
+
+
+def _needs_signed_durations(estimator: Any) -> bool:
+    """Check for XGBoost's Cox objective, whose target is negative for a censored row."""
+    return getattr(estimator, "objective", None) == "survival:cox"
 
 
 def _has_empty_output(estimator: Any) -> bool:

@@ -165,7 +165,7 @@ def _build_warmup_fold(task_name: str) -> Fold:
     values = np.asfortranarray(np.random.default_rng(0).normal(size=(40, 4)) + y[:, None])
     values[:, 3] = y
     task = get_task(task_name)
-    rows = RowData(values[:, 0] + values[:, 1] if task.is_regression else y)
+    rows = RowData(y if task.has_classes else values[:, 0] + values[:, 1])
     training_set = TrainingSet(FeatureMatrix(values, "abcd", {3: "xy"}), rows, task)
     fold = Fold(training_set, Split(np.arange(30), np.arange(30, 40)))
     fold.compute_scores(task.predict_baseline(rows, len(fold.test_y), fold.n_classes))

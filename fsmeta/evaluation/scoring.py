@@ -21,8 +21,8 @@ from fsmeta.exceptions import InputError, make_unknown_name_error
 from fsmeta.metrics import METRICS, list_metric_names
 from fsmeta.metrics.predictions import Predictions
 
-# scikit-learn's names for registered metrics, which are faster and also defined for three or more classes.
-_EQUIVALENT_METRICS = {"roc_auc": "auc", "roc_auc_ovr": "auc", "matthews_corrcoef": "mcc"}
+# Other names for registered metrics, which are faster than scikit-learn's and also defined for three or more classes.
+_EQUIVALENT_METRICS = {"roc_auc": "auc", "roc_auc_ovr": "auc", "matthews_corrcoef": "mcc", "concordance": "c_index"}
 _RANKING_METRICS = ("auc", "average_precision")
 TWEEDIE_POWER = 1.5
 _DEVIANCES = {"poisson_deviance": ("Poisson deviance", 1.0), "tweedie_deviance": ("Tweedie deviance", TWEEDIE_POWER)}
@@ -86,6 +86,8 @@ def resolve_scorer(metric: Any, training_set: TrainingSet) -> Scorer:
             )
             if registered.scale:
                 return replace(scorer, scale=registered.scale)
+        elif not task.has_sklearn_scorers:
+            raise make_unknown_name_error(f"{task.name} metric", name, list_metric_names(task.name))
         elif name in _DEVIANCES and not task.has_classes:
             scorer = Scorer(name, _DEVIANCES[name][0], -1, partial(_compute_deviance, _DEVIANCES[name][1]))
         elif name in get_scorer_names():

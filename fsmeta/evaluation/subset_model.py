@@ -90,6 +90,7 @@ class SubsetModel:
     def _fit_estimator(self, train: TrainingSet) -> None:
         is_raw = self.is_adapted and self.estimator.input_kind == "raw"
         X = None if is_raw else self.build_input(train.columns, train.encoded if self.encoding else None)
+        y = train.task.format_target(train.rows.y)
         with self.configure_sklearn():
             start = perf_counter()
             if self.is_adapted:
@@ -97,7 +98,7 @@ class SubsetModel:
                 names = [train.columns.names[column] for column in self.subset.tolist()]
                 self.estimator.fit_source(train.columns.source.take_columns(self.subset), names, X, train.rows)
             elif train.sample_weight is None:
-                self.estimator.fit(X, train.rows.y)
+                self.estimator.fit(X, y)
             else:
-                fit_with_metadata(self.estimator, X, train.rows.y, {"sample_weight": train.sample_weight})
+                fit_with_metadata(self.estimator, X, y, {"sample_weight": train.sample_weight})
             self.fit_seconds = perf_counter() - start

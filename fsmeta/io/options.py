@@ -8,7 +8,7 @@ from typing import Any
 from fsmeta.exceptions import InputError, make_unknown_name_error
 
 DATE_ORDERS = ("dmy", "mdy")
-TASK_CHOICES = ("auto", "classification", "regression")
+TASK_CHOICES = ("auto", "classification", "regression", "survival")
 _SECONDS_BY_UNIT = {
     unit: seconds
     for units, seconds in (
@@ -47,9 +47,11 @@ class ReadOptions:
     no_group: bool = False  # If True, keys, copies, interpolated rows and the row order are not examined.
     no_time: bool = False  # If True, no time order is inferred.
     gap: int | str | None = None  # Between training and test rows: a row count, or a duration such as "7d".
+    event: str | None = None  # The event indicator of a survival task, whose `target` is the duration.
+    event_value: Sequence[str] = ()  # The values of `event` that mean an event, if they are not conventional.
 
     def __post_init__(self) -> None:
-        for field in ("keep", "drop", "categorical", "missing"):
+        for field in ("keep", "drop", "categorical", "missing", "event_value"):
             names = getattr(self, field) or ()
             object.__setattr__(self, field, (names,) if isinstance(names, str) else tuple(map(str, names)))
         if self.delimiter in ("tab", "\\t"):
@@ -65,6 +67,10 @@ class ReadOptions:
             raise make_unknown_name_error("order of --dates", self.dates, DATE_ORDERS)
         if self.task not in TASK_CHOICES:
             raise make_unknown_name_error("task", str(self.task), TASK_CHOICES)
+        if self.event is not None and self.task not in ("auto", "survival"):
+            raise InputError(f"--event makes the task survival, which has no exposure and cannot be {self.task}.")
+        if self.event_value and self.event is None:
+            raise InputError("--event-value needs --event, which names the column of those values.")
         if self.header is not None and self.header < 0:
             raise InputError(f"{_name_option('header')} takes a line number from 1, or 0 if the columns have no names.")
         if self.gap is not None:

@@ -82,6 +82,7 @@ MODEL_PROFILES = {
     "linear": ModelProfile(
         (), ("linear",), ("Linear", "Ridge"), 1000, 0.02, has_exact_landmarker=True, gain_decay_exponent=1.0
     ),
+    "cox": ModelProfile((), (), ("Cox",), 3000, 0.05),
     "svm": ModelProfile(
         ("kernel", "neighbours", "linear"),
         ("kernel", "neighbours", "linear"),

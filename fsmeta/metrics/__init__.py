@@ -29,6 +29,7 @@ METRICS = {
         Metric("r2", "R²", "regression"),
         Metric("rmse", "RMSE", "regression", sign=-1, scale=None),
         Metric("mae", "MAE", "regression", sign=-1, scale=None),
+        Metric("c_index", "concordance", "survival"),
     )
 }
 

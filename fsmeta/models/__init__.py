@@ -1,4 +1,4 @@
-"""Classifiers and regressors by name."""
+"""Classifiers, regressors and survival models by name."""
 
 from typing import Any
 
@@ -8,14 +8,14 @@ lazy from fsmeta.models.shape_dependent import ShapeDependentClassifier, ShapeDe
 
 
 def make(name: str, task: str = "auto", *, random_state: int | None = 0, **settings: Any) -> Any:
-    """Make an unfitted scikit-learn classifier or regressor, which expects encoded columns.
+    """Make an unfitted scikit-learn estimator, which expects encoded columns.
 
     Parameters
     ----------
     name : str
         A name from `fsmeta list models`, `module:Class` or `path.py:Class`.
-    task : {"auto", "classification", "regression"}, default="auto"
-        "auto" means "classification", unless the model is a regressor only, as `linear` is.
+    task : {"auto", "classification", "regression", "survival"}, default="auto"
+        "auto" means "classification", unless the model is for another task only, as `linear` and `cox` are.
     random_state : int or None, default=0
         The seed of a model that takes one.
     **settings

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fsmeta.registry import ALL_TASKS, REGRESSION_ONLY, Grid, Registry, RegistryEntry
+from fsmeta.registry import REGRESSION_ONLY, SURVIVAL_ONLY, Grid, Registry, RegistryEntry
 
 TREE_GRID: Grid = {"max_features": ["sqrt", "0.2N", "0.4N", "0.8N"], "min_samples_split": [2, 4, "M/8", "M/4"]}
 FOREST_GRID: Grid = {"n_estimators": [10, 20, 40, 160], **TREE_GRID}
@@ -30,10 +30,16 @@ POST_2016 = (
 
 
 def make_model_entry(
-    classifier_path: str, regressor_path: str, summary: str, settings: dict[str, Any] | None = None, **fields: Any
+    classifier_path: str,
+    regressor_path: str,
+    summary: str,
+    settings: dict[str, Any] | None = None,
+    survival: tuple[str, dict[str, Any]] | None = None,
+    **fields: Any,
 ) -> RegistryEntry:
-    """Make the entry of a model for both task types, which supports weights unless `fields` says otherwise."""
-    fields = {"tasks": ALL_TASKS, "supports_weights": True, "regression_path": regressor_path, **fields}
+    """Make an entry that supports weights unless `fields` says otherwise. `survival` is a path and settings."""
+    variants = {"regression": (regressor_path, settings or {})} | ({"survival": survival} if survival else {})
+    fields = {"tasks": ("classification", *variants), "supports_weights": True, "variants": variants, **fields}
     return RegistryEntry(classifier_path, summary, settings or {}, **fields)
 
 
@@ -59,6 +65,12 @@ MODELS = {
     "linear": RegistryEntry(
         "sklearn.linear_model:Ridge", "Ridge regression", tasks=REGRESSION_ONLY, supports_weights=True
     ),
+    "cox": RegistryEntry(
+        "fsmeta.models.survival:CoxRidge",
+        "Cox regression with an L2 penalty",
+        tasks=SURVIVAL_ONLY,
+        supports_weights=True,
+    ),
     "svm": make_model_entry(
         "sklearn.svm:SVC", "fsmeta.models.standardized:StandardizedSVR", "Support vector machine with an RBF kernel"
     ),
@@ -72,12 +84,14 @@ MODELS = {
         "sklearn.ensemble:RandomForestClassifier",
         "sklearn.ensemble:RandomForestRegressor",
         "Random forest of 100 trees",
+        survival=("fsmeta.models.survival:MartingaleForest", {"max_features": "sqrt", "min_samples_leaf": 10}),
     ),
     "lightgbm": make_model_entry(
         "lightgbm:LGBMClassifier",
         "lightgbm:LGBMRegressor",
         "Gradient boosting with 30 trees",
         {"n_estimators": 30, "n_jobs": 1, "verbose": -1, "deterministic": True, "force_col_wise": True},
+        survival=("fsmeta.models.survival:CoxBoosting", {}),
     ),
     "1nn": RegistryEntry("sklearn.neighbors:KNeighborsClassifier", "One nearest neighbor", {"n_neighbors": 1}),
     "sgd": RegistryEntry(

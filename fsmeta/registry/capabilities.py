@@ -8,8 +8,9 @@ lazy from sklearn.feature_selection import RFE, SelectFromModel
 lazy from sklearn.pipeline import Pipeline
 lazy from sklearn.utils.validation import has_fit_parameter
 
-CLASSIFICATION_ONLY, REGRESSION_ONLY = ("classification",), ("regression",)
-ALL_TASKS = (*CLASSIFICATION_ONLY, *REGRESSION_ONLY)
+CLASSIFICATION_ONLY, REGRESSION_ONLY, SURVIVAL_ONLY = ("classification",), ("regression",), ("survival",)
+ALL_TASKS = (*CLASSIFICATION_ONLY, *REGRESSION_ONLY, *SURVIVAL_ONLY)
+_SURVIVAL_MIXINS = ("SurvivalMixin", "SurvivalAnalysisMixin")  # Those of fsmeta and of scikit-survival.
 
 
 class Capabilities(NamedTuple):
@@ -41,6 +42,8 @@ def inspect_capabilities(estimator: Any) -> Capabilities:
         )
     if estimator_class.__module__.startswith("sklearn.feature_selection."):
         tasks: tuple[str, ...] = ALL_TASKS
+    elif any(cls.__name__ in _SURVIVAL_MIXINS for cls in estimator_class.__mro__):
+        tasks = SURVIVAL_ONLY
     else:
         tasks = REGRESSION_ONLY if is_regression else CLASSIFICATION_ONLY
     # RFE and SelectFromModel forward keyword arguments to the `fit` of their estimator.

@@ -33,14 +33,17 @@ class RegistryEntry:
     version: int = 1  # Increment it when the estimator's output changes, to invalidate stored results.
     tasks: tuple[str, ...] = CLASSIFICATION_ONLY  # The names of the supported task types.
     supports_weights: bool = False
-    regression_path: str = ""  # The class for regression, if it is not `path`. It takes the same settings.
+    variants: Mapping[str, tuple[str, Mapping[str, Any]]] = field(default_factory=dict)  # Path and settings by task.
 
     @property
     def capabilities(self) -> Capabilities:
         return Capabilities(self.tasks, self.supports_weights)
 
     def get_path(self, task_name: str) -> str:
-        return self.regression_path if task_name == "regression" and self.regression_path else self.path
+        return self.variants[task_name][0] if task_name in self.variants else self.path
+
+    def get_settings(self, task_name: str) -> Mapping[str, Any]:
+        return self.variants[task_name][1] if task_name in self.variants else self.settings
 
     @property
     def available(self) -> bool:
@@ -101,7 +104,9 @@ class Registry:
     ) -> Any:
         """Construct the estimator. `settings` override `defaults`, which are the entry's unless given."""
         factory = self.load_factory(name, task_name)
-        settings = deepcopy({**(self.get_entry(name).settings if defaults is None else defaults), **settings})
+        settings = deepcopy(
+            {**(self.get_entry(name).get_settings(task_name) if defaults is None else defaults), **settings}
+        )
         try:
             accepted = inspect.signature(factory).parameters
             estimator = factory(

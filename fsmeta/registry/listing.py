@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fsmeta.registry.capabilities import ALL_TASKS
 from fsmeta.registry.entries import EXTRA_BY_MODULE, Grid, RegistryEntry
 
 
@@ -34,7 +35,7 @@ def format_markdown_table(entries: Mapping[str, RegistryEntry]) -> str:
         "Name": [f"`{name}`" for name in entries],
         "Family": [entry.family for entry in entries.values()],
         "Description": [entry.summary for entry in entries.values()],
-        "Tasks": ["both" if len(entry.tasks) > 1 else entry.tasks[0] for entry in entries.values()],
+        "Tasks": ["all" if entry.tasks == ALL_TASKS else ", ".join(entry.tasks) for entry in entries.values()],
         "Weights": ["yes" if entry.supports_weights else "" for entry in entries.values()],
         "Native support": [", ".join(entry.native_inputs) for entry in entries.values()],
         "Grid": [format_grid(entry.grid) for entry in entries.values()],

@@ -18,7 +18,7 @@ def make(name: str, *, task: str = "auto", random_state: int | None = 0, **setti
     name : str
         A name from `fsmeta list selectors`; or `module:Class` or `path.py:Class`, for a `Selector` or for any
         scikit-learn selector.
-    task : {"auto", "classification", "regression"}, default="auto"
+    task : {"auto", "classification", "regression", "survival"}, default="auto"
         With "auto", `fit` infers the task type from `y`. An unsupported task type raises InputError.
     random_state : int or None, default=0
         The seed.

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fsmeta.data.dependence.group_screening import score_group_noise, screen_group_columns
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import InputError
-from fsmeta.registry import Capabilities, has_shape_formulas, resolve_formulas
+from fsmeta.registry import SURVIVAL_ONLY, Capabilities, has_shape_formulas, resolve_formulas
 from fsmeta.selectors.catalogue import registry
 from fsmeta.selectors.fit_input import make_training_set
 from fsmeta.selectors.sizes import Size, resolve_size
@@ -138,7 +138,7 @@ class Selector(BaseColumnSelector):
     k : int, float or str, optional
         A count, a fraction or a power of the width such as "d^0.5". The default is half of the columns, unless the
         selector picks its own size; for such a selector `k` is an upper bound.
-    task : {"auto", "classification", "regression"}, default="auto"
+    task : {"auto", "classification", "regression", "survival"}, default="auto"
         With "auto", `fit` infers the task type from `y` by the same rule as `recommend`.
     random_state : int or None, default=0
         The seed for ties, subsamples and learners.
@@ -172,6 +172,7 @@ class Selector(BaseColumnSelector):
     supports_weights: ClassVar[bool] = False
     # False for a selector that ignores the target, or whose own criterion counts groups rather than rows.
     _needs_group_screening: ClassVar[bool] = True
+    _needs_surrogate_target: ClassVar[bool] = True  # False for a selector that reads a survival target itself.
 
     k: Size | None = field(default=None, kw_only=False)
     task: str = "auto"
@@ -194,7 +195,9 @@ class Selector(BaseColumnSelector):
 
     def check_support(self, task_name: str, has_weights: bool = False) -> None:
         """Raise InputError, naming the selectors that work, unless this one supports the task type and the weights."""
-        registry.check_capabilities(self._get_label(), self.get_capabilities(), task_name, has_weights)
+        tasks, supports_weights = self.get_capabilities()
+        tasks += SURVIVAL_ONLY * ("regression" in tasks)  # It then ranks on the surrogate target.
+        registry.check_capabilities(self._get_label(), Capabilities(tasks, supports_weights), task_name, has_weights)
 
     def _find_name(self) -> str | None:
         """Return the name of the built-in entry with this class and the most settings in common, if there is one."""
@@ -236,7 +239,7 @@ class Selector(BaseColumnSelector):
         X : array, sparse matrix or data frame of shape (n_rows, n_columns)
             It may hold text, categories and missing values.
         y : array-like of shape (n_rows,)
-            Class labels or numbers.
+            Class labels, numbers, or a structured array of events and durations.
         groups : array-like of shape (n_rows,), optional
             Inner cross-validation keeps each group in one fold. A column that varies little within groups ranks last,
             unless it is significantly related to the target across or within groups.
@@ -248,7 +251,7 @@ class Selector(BaseColumnSelector):
         self
         """
         training_set = make_training_set(X, y, groups, sample_weight, self.task, self._get_model_task())
-        if self.task == "auto" and not training_set.task.has_classes:
+        if self.task == "auto" and training_set.task.is_regression:
             try:
                 self.check_support(training_set.task.name)
             except InputError as error:
@@ -284,6 +287,8 @@ def _compute_ranking(training_set: TrainingSet, key: _RankingKey) -> Ranking:
     if has_shape_formulas(vars(selector)):
         parameters = resolve_formulas(selector.get_params(deep=False), training_set.n_rows, training_set.width)
         selector = clone(selector).set_params(**parameters)
+    if selector._needs_surrogate_target:
+        training_set = training_set.get_or_compute(_make_surrogate_set) or training_set
     screened = training_set
     if selector._needs_group_screening and training_set.rows.groups is not None:
         screened = screen_group_columns(training_set)
@@ -295,6 +300,12 @@ def _compute_ranking(training_set: TrainingSet, key: _RankingKey) -> Ranking:
     # Sort the screened columns by their z-scores. Constant columns have NaN, which sorts last.
     keys = np.where(screened.constant, -training_set.get_or_compute(score_group_noise), -np.inf)
     return replace(ranking, order=ranking.order[keys[ranking.order].argsort(kind="stable")])
+
+
+def _make_surrogate_set(training_set: TrainingSet) -> TrainingSet | None:
+    """Return the rows with the task's surrogate target, or None if that is the target itself."""
+    rows, task = training_set.task.make_surrogate(training_set.rows)
+    return None if task is training_set.task else training_set.replace_rows(rows, task)
 
 
 def _is_uniform_frame(X: Any) -> bool:

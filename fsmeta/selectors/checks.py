@@ -10,6 +10,8 @@ from sklearn.base import clone
 from sklearn.metrics import r2_score
 
 from fsmeta import models, selectors
+from fsmeta.data.tasks import SURVIVAL
+from fsmeta.metrics.survival import pack_target
 from fsmeta.registry import is_plugin
 from fsmeta.selectors.base import Selector
 from fsmeta.selectors.fit_input import make_training_set
@@ -58,11 +60,15 @@ def _list_checks(name: str, kind: str, settings: dict[str, Any]) -> list[tuple[C
             for task in (
                 [settings["task"]] if "task" in settings else models.registry.get_capabilities(name, settings).tasks
             )
-            for check in (REGRESSOR_CHECKS if task == "regression" else MODEL_CHECKS)
+            for check in MODEL_CHECKS_BY_TASK[task]
         ]
     selector = selectors.make(name, **settings)
     tasks, supports_weights = selector.get_capabilities()
-    checks = SELECTOR_CHECKS + [_check_regression] * (len(tasks) > 1) + [_check_weights] * supports_weights
+    checks = (
+        SELECTOR_CHECKS
+        + [_check_regression] * ({"classification", "regression"} <= set(tasks))
+        + [_check_weights] * supports_weights
+    )
     return [(check, selector) for check in checks]
 
 
@@ -183,6 +189,16 @@ def _check_regressor_determinism(model: Any) -> None:
     _check_model_determinism(model)
 
 
+def _check_concordance(model: Any) -> None:
+    """Predicts a higher risk for an earlier event, from several columns and from one"""
+    X, codes = make_planted_data(3, n_rows=180)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    y = SURVIVAL.format_target(pack_target(3.0 - codes, np.arange(len(codes)) % 4 > 0))
+    for columns in ([0, SIGNAL], [SIGNAL]):
+        score = SURVIVAL.score_estimator(clone(model).fit(X[:120, columns], y[:120]), X[120:, columns], y[120:])
+        _assert_true(score >= 0.8, f"The concordance is {score:.2f}. Does `predict` return a risk, not a duration?")
+
+
 def _check_accuracy(model: Any) -> None:
     """Learns two classes and three, from several columns and from one"""
     for n_classes, columns in ((2, [0, 1, SIGNAL]), (3, [0, SIGNAL]), (2, [SIGNAL])):
@@ -230,3 +246,8 @@ SELECTOR_CHECKS: list[Callable[[Any], None]] = [
 ]
 MODEL_CHECKS: list[Callable[[Any], None]] = [_check_accuracy, _check_class_scores, _check_model_determinism]
 REGRESSOR_CHECKS: list[Callable[[Any], None]] = [_check_r2, _check_regressor_determinism]
+MODEL_CHECKS_BY_TASK = {
+    "classification": MODEL_CHECKS,
+    "regression": REGRESSOR_CHECKS,
+    "survival": [_check_concordance],
+}

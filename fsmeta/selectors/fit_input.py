@@ -10,6 +10,7 @@ from fsmeta.data.feature_matrix import as_pandas, to_feature_matrix
 from fsmeta.data.parsing.row_values import factorize_groups, parse_weights
 from fsmeta.data.parsing.task_inference import infer_task
 from fsmeta.data.row_data import RowData
+from fsmeta.data.survival.parsing import check_events, is_structured, parse_structured_target
 from fsmeta.data.tasks import CLASSIFICATION, REGRESSION, Task
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import InputError
@@ -35,6 +36,9 @@ def make_training_set(
 
 
 def _encode_target(y: Any, requested: str, model_task: str | None) -> tuple[np.ndarray, Task]:
+    if is_structured(y):
+        check_events(target := parse_structured_target(y), "y")
+        return target, infer_task(y, requested).task
     if requested in ("auto", REGRESSION.name) and _is_continuous(y):
         return np.array(y, dtype=np.float64), REGRESSION
     codes, distinct = _factorize_target(y)

@@ -37,6 +37,8 @@ def test_scores_range_from_chance_to_one(task):
 
 def test_estimators_match_the_task(task):
     X, y = make_table(task)
+    rows, task = task.make_surrogate(RowData(y))
+    y = rows.y
     linear, forest = task.make_linear_model().fit(X, y), task.make_random_forest(10, 0).fit(X, y)
     assert [each.argmax() for each in (linear.coef_, forest.feature_importances_, task.get_f_test()(X, y)[0])] == [
         2
@@ -50,7 +52,7 @@ def test_target_matrix_distinguishes_the_rows_that_the_target_does(task):
     classes, y = task.encode_target(make_table(task)[1])
     matrix = task.make_target_matrix(y, len(classes))
     assert matrix.shape == (max(len(classes), 1), len(y))
-    assert (task.make_target_matrix(y, len(classes), is_minimal=True) == y).all()
+    assert (task.make_target_matrix(y, len(classes), is_minimal=True) == task.make_surrogate(RowData(y))[0].y).all()
     ranks = task.rank_target(y)
     is_different = task.compute_dissimilarities(ranks[1:], ranks[:-1]) > 0
     assert (is_different == (matrix[:, 1:] != matrix[:, :-1]).any(axis=0)).all()

@@ -30,7 +30,7 @@ def test_built_in_models_pass_the_plugin_checks(name):
         model = make_model_or_skip(name, task)
         assert is_regressor(model) == (task == "regression")
         assert has_fit_parameter(model, "sample_weight") == entry.supports_weights
-        for check in checks.REGRESSOR_CHECKS if task == "regression" else checks.MODEL_CHECKS:
+        for check in checks.MODEL_CHECKS_BY_TASK[task]:
             check(model)
 
 

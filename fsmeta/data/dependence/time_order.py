@@ -69,7 +69,7 @@ def can_validate_forward(y: np.ndarray, task: Task, times: np.ndarray) -> bool:
     middle = np.nanquantile(times, 0.5, method="higher")
     early, late = y[times < middle], y[times >= middle]
     if not task.has_classes:
-        return len(pd.unique(early)) > 1 and len(pd.unique(late)) > 1
+        return bool(len(early)) and not task.is_constant(early) and not task.is_constant(late)
     is_known = np.isin(late, early)
     return bool(is_known.mean() >= _MIN_KNOWN_CLASS_FRACTION) and len(pd.unique(late[is_known])) > 1
 
@@ -123,7 +123,10 @@ def _test_row_order(features: FeatureMatrix, rows: RowData, task: Task) -> float
 
 
 def _is_sorted_by_target(y: np.ndarray, task: Task) -> bool:
-    return bool(np.count_nonzero(np.diff(y)) < len(pd.unique(y)) if task.has_classes else is_sorted(y))
+    return any(
+        np.count_nonzero(np.diff(part.y)) < len(pd.unique(part.y)) if part.task.has_classes else is_sorted(part.y)
+        for part in task.list_components(y)
+    )
 
 
 def _find_sorted_blocks(values: np.ndarray, value_counts: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Detect possible target leakage. Suspects are reported but never dropped, since they may be valid predictors."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,16 @@ class Leakage(NamedTuple):
 
 def detect_leakage(dataset: Dataset, excluded: pd.DataFrame, dependence: Dependence) -> Leakage:
     """Find the suspects among the features. Missingness is checked in the `excluded` columns too."""
+    found = Leakage({}, [], {})
+    for task, y, classes in dataset.task.list_components(dataset.y):
+        component = replace(dataset, task=task).replace_target(y, classes or dataset.classes)
+        suspects, likely_leaks, missing_masks = _detect_component_leakage(component, excluded, dependence)
+        likely_leaks = list(dict.fromkeys([*found.likely_leaks, *likely_leaks]))
+        found = Leakage(found.suspects | suspects, likely_leaks, found.missing_masks | missing_masks)
+    return found
+
+
+def _detect_component_leakage(dataset: Dataset, excluded: pd.DataFrame, dependence: Dependence) -> Leakage:
     features, y, task = dataset.columns, dataset.y, dataset.task
     masks = np.vstack([np.isnan(features.values.T), excluded.isna().to_numpy(bool).T])
     names = [*features.names, *excluded.columns]

@@ -105,8 +105,9 @@ def find_excluded_columns(
                 reasons[index] = reason
         elif high[index] - low[index] >= len(y) - 1 and _is_serial_number(name, column):
             reasons[index] = f"a key: {len(y):,} different integers in as many rows"
-    copies = _find_affine_copies(features, y) if task.is_regression else _find_class_copies(values, y)
-    reasons |= dict.fromkeys(copies, "a copy of the target")
+    for part in task.list_components(y):
+        copies = _find_class_copies(values, part.y) if part.task.has_classes else _find_affine_copies(features, part.y)
+        reasons |= dict.fromkeys(copies, "a copy of the target")
     # A single value with missing values is not constant, since missingness can be informative.
     single_valued = np.flatnonzero(low == high)
     reasons |= dict.fromkeys(single_valued[~np.isnan(values[:, single_valued]).any(axis=0)].tolist(), CONSTANT_REASON)

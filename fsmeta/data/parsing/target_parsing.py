@@ -11,7 +11,8 @@ from fsmeta.data.parsing.labels import parse_labels
 from fsmeta.data.parsing.row_values import convert_to_numbers
 from fsmeta.data.parsing.task_inference import MAX_CLASSES, infer_task
 from fsmeta.data.sentinels import find_column_sentinels
-from fsmeta.data.tasks import CLASSIFICATION, Task
+from fsmeta.data.survival.parsing import check_event_values, check_events, parse_survival_target
+from fsmeta.data.tasks import CLASSIFICATION, SURVIVAL, Task
 from fsmeta.exceptions import InputError
 from fsmeta.formatting import format_count
 from fsmeta.io.options import ReadOptions
@@ -58,6 +59,21 @@ def parse_target(
         )
     y = codes[codes >= 0]
     return ParsedTarget(task.bind_classes(classes, y), y, classes, codes >= 0)
+
+
+def parse_censored_target(
+    durations: pd.Series, events: pd.Series, options: ReadOptions, notes: list[str]
+) -> ParsedTarget:
+    """Parse a survival target, and append any messages to `notes`."""
+    check_event_values(events, options.event_value)
+    values = parse_survival_target(durations, events, options.event_value, notes)
+    y = values[is_labeled := ~np.isnan(values)]
+    check_events(y, f"The event indicator {events.name!r}")
+    event_count = int(SURVIVAL.compute_strata(y).sum())
+    notes.append(
+        f"{events.name!r} marks {format_count(event_count, 'event')}; censored rows: {len(y) - event_count:,}."
+    )
+    return ParsedTarget(SURVIVAL, y, [], is_labeled)
 
 
 def parse_numeric_target(series: pd.Series, notes: list[str]) -> np.ndarray:

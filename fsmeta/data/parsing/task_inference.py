@@ -1,11 +1,12 @@
-"""The one rule that decides whether a target is a classification or a regression."""
+"""The one rule that decides whether a target is a classification, a regression or a survival target."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fsmeta.data.tasks import CLASSIFICATION, REGRESSION, Task, get_task
+from fsmeta.data.survival.parsing import MISSING_TARGET_MESSAGE, is_structured
+from fsmeta.data.tasks import CLASSIFICATION, REGRESSION, SURVIVAL, Task, get_task
 from fsmeta.exceptions import InputError
 from fsmeta.io.column_names import is_amount_name, is_class_name
 
@@ -24,9 +25,10 @@ def infer_task(y: Any, requested: str = "auto", model_task: str | None = None) -
     Parameters
     ----------
     y : array-like of shape (n_rows,)
-        Missing and infinite values are ignored. The name of a Series is evidence too.
-    requested : {"auto", "classification", "regression"}, default="auto"
-    model_task : {"classification", "regression"}, optional
+        Missing and infinite values are ignored. The name of a Series is evidence too. A structured array is a survival
+        target.
+    requested : {"auto", "classification", "regression", "survival"}, default="auto"
+    model_task : {"classification", "regression", "survival"}, optional
         The only task that the user's model supports. It decides for a numeric target that could be either.
 
     Returns
@@ -34,6 +36,12 @@ def infer_task(y: Any, requested: str = "auto", model_task: str | None = None) -
     TaskInference
         The task, and the reason for it as a clause.
     """
+    if is_structured(y):
+        if requested not in ("auto", SURVIVAL.name):
+            raise InputError(f"y is a structured array, which is a survival target, but the task is {requested}.")
+        return TaskInference(SURVIVAL, "y is a structured array")
+    if SURVIVAL.name in (requested, model_task):
+        raise InputError(MISSING_TARGET_MESSAGE)
     target = y if isinstance(y, pd.Series) else pd.Series(y)
     counts = target.value_counts(sort=False)
     counts = counts[(counts > 0) & ~counts.index.isin([np.inf, -np.inf])]

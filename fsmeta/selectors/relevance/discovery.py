@@ -15,6 +15,7 @@ from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import InputError, make_unknown_name_error
 from fsmeta.selectors.base import Ranking, Selector
 from fsmeta.selectors.relevance.covariates import CovariateSpace
+from fsmeta.selectors.relevance.cox_scores import compute_cox_evidence
 from fsmeta.selectors.relevance.evidence import Evidence, compute_evidence
 from fsmeta.selectors.relevance.multiplicity import compute_q_values
 
@@ -24,6 +25,11 @@ MIN_COMPLETE_ROWS = 4
 TIME_BLOCK_COUNT = 20
 MIN_CONFOUNDING = 0.8  # A target is confounded if the covariates explain at least this fraction of its variation,
 MIN_UNEXPLAINED_ROWS = 20  # and the remaining fraction times the row count is below this.
+_EVIDENCE_BY_TASK = {
+    "classification": compute_evidence,
+    "regression": compute_evidence,
+    "survival": compute_cox_evidence,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +45,9 @@ class RelevanceResult:
     q_values : ndarray of float
         The lowest false discovery rate at which each column is selected.
     directions : ndarray of int
-        +1 if the target, or the probability of the positive class, rises with a selected column, and -1 if it falls.
-        0 for unselected and nominal columns, for a relation that is not mainly monotone, and with over two classes.
+        +1 if the target, the probability of the positive class or the hazard rises with a selected column, and -1
+        if it falls. 0 for unselected and nominal columns, for a relation that is not mainly monotone, and with
+        over two classes.
     frequencies : ndarray of float
         The fraction of the resamples in which each column is selected; NaN without resamples.
     row_count : int
@@ -139,7 +146,7 @@ class RelevantSelector(Selector):
     """
 
     picks_own_size = True
-    _needs_group_screening = False
+    _needs_group_screening = _needs_surrogate_target = False
 
     fdr: float = 0.1
     adjust: str | int | Sequence[str | int] | None = None
@@ -245,7 +252,7 @@ def _test_varying_columns(sample: _Sample) -> Evidence:
     varying = np.flatnonzero(~training_set.constant | (is_missing.any(axis=0) & ~is_missing.all(axis=0)))
     if len(varying) and not training_set.has_constant_target:
         tested = training_set if len(varying) == training_set.width else training_set.take_columns(varying)
-        evidence.p_values[varying], evidence.trends[varying] = compute_evidence(tested, covariates)
+        evidence.p_values[varying], evidence.trends[varying] = _EVIDENCE_BY_TASK[tested.task.name](tested, covariates)
     return evidence
 
 

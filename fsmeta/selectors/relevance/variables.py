@@ -153,9 +153,13 @@ def _compute_z_scores(variables: Variables, responses: Variables, effective_coun
     squares = np.where(is_normal, (2.5 - effective_counts) * np.log1p(-squares), (effective_counts - 1) * squares)
     z_scores = np.sign(correlations) * np.sqrt(squares)
 
-    # If both variables are skewed or heavy-tailed, a few rows dominate their product, whose sum then has the tail of a
-    # Poisson variable. Convert the z-score to that variable's signed root deviance.
+    # If both variables are skewed or heavy-tailed, a few rows dominate their product.
     skewness = np.outer(variables.skewness, responses.skewness) * np.sign(z_scores)
     skewness = np.maximum(skewness, np.sqrt(np.outer(variables.kurtosis, responses.kurtosis)))
-    excess = np.maximum(skewness * np.abs(z_scores) / np.sqrt(effective_counts), 1e-4)  # Relative to the Poisson mean.
+    return correct_poisson_tail(z_scores, skewness / np.sqrt(effective_counts))
+
+
+def correct_poisson_tail(z_scores: np.ndarray, skewness: np.ndarray) -> np.ndarray:
+    """Convert the z-scores of sums to the signed root deviances of Poisson variables with the same `skewness`."""
+    excess = np.maximum(skewness * np.abs(z_scores), 1e-4)  # Relative to the Poisson mean.
     return z_scores * np.sqrt(2 * ((1 + excess) * np.log1p(excess) - excess)) / excess
