@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, cohen_kappa_score
 from sklearn.tree import DecisionTreeClassifier
 
 from fsmeta import models
-from fsmeta.data.tasks import TASKS
+from fsmeta.data.tasks import CLASSIFICATION, REGRESSION
 from fsmeta.evaluation.fold import Fold
 from fsmeta.meta.features import post2016
 from fsmeta.meta.features.extractor import MAX_LANDMARK_ROWS, MetaFeatureExtractor
@@ -88,7 +88,7 @@ def test_unpenalized_linear_matches_linear_discriminant_analysis(monkeypatch):
     np.testing.assert_allclose(actual, expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("task", TASKS.values())
+@pytest.mark.parametrize("task", [CLASSIFICATION, REGRESSION])
 def test_model_profiles_refer_to_registered_models_and_landmarkers(task):
     available = set(list_landmarker_names(task))
     for name, profile in MODEL_PROFILES.items():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from fsmeta import models, selectors
+from fsmeta.data.tasks import get_task
 
 X = np.random.default_rng(0).normal(size=(45, 4))
 y = np.digitize(X[:, 0], [-0.5, 0.5])
@@ -44,7 +45,7 @@ def test_selector_uses_no_deprecated_api(name, deprecations):
     if name == "boruta" or entry.settings.get("learner") in ("forest", "adaboost"):
         settings["n_estimators"] = 2
     for task in entry.tasks:
-        selectors.make(name, k=2, task=task, **settings).fit(X, y).transform(X)
+        selectors.make(name, k=2, task=task, **settings).fit(X, get_task(task).format_target(y)).transform(X)
     assert deprecations == []
 
 
@@ -53,5 +54,5 @@ def test_model_uses_no_deprecated_api(name, deprecations):
     if dependency := models.registry.get_entry(name).required_module:
         pytest.importorskip(dependency)
     for task in models.registry.get_entry(name).tasks:
-        models.make(name, task).fit(X, y).predict(X)
+        models.make(name, task).fit(X, get_task(task).format_target(y)).predict(X)
     assert deprecations == []
