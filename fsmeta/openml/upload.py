@@ -148,13 +148,15 @@ class RunUploader:
         # Simultaneous uploads can give equal settings two setup ids, so the listing is by flow.
         for listed in sorted(set(list_runs_by_flow(run.task_id, self.flow_ids[run.flow]))):
             has_same_details = listed.details.removesuffix(DECISION_VALUES_SUFFIX) == run.details
-            if (listed.details and not has_same_details) or not self._are_twins(listed.setup_id, self._setup_ids[key]):
+            if (listed.details and not has_same_details) or not self._has_equal_settings(
+                listed.setup_id, self._setup_ids[key]
+            ):
                 continue
             # All users share setups, so a run without `run_details` matches only if it has fsmeta's tag.
             if has_same_details or DEFAULT_TAGS[0] in _fetch_run_tags(listed.run_id):
                 yield listed.run_id
 
-    def _are_twins(self, first_id: int, second_id: int) -> bool:
+    def _has_equal_settings(self, first_id: int, second_id: int) -> bool:
         """Return whether two setups of one flow have the same settings."""
         if first_id == second_id:
             return True

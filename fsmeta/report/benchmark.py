@@ -74,7 +74,7 @@ class Benchmark:
         self.metric = metric = metric or _choose_metric(results, min(tasks, default="classification"))
         self.task, self.metric_name = get_metric(metric).task, get_metric(metric).title
         self.name = "Benchmark"
-        self.rival: str | None = None
+        self.comparator: str | None = None
         self.sources: list[Results] = []
         self.optimistic = "tuning" in results and bool((results["tuning"] == "best-on-test-fold").any())
         self.notes: list[str] = []  # Exclusions and their reasons.
@@ -125,21 +125,21 @@ class Benchmark:
         `versus` is a selector, or one of its methods, that summaries and reports test every other method against.
         """
         sources, merged = _read_directories(directory, columns)
-        merged = _narrow_results(merged, selectors, models, versus)
+        merged = _filter_results(merged, selectors, models, versus)
         metrics = [metric] if metric else _list_default_metrics(sources, merged)
         tasks = merged.scores["dataset"].map(merged.datasets.set_index("name")["task"])
         benchmarks = []
         for name in metrics:
             scores = merged.scores[tasks == get_metric(name).task] if len(metrics) > 1 else merged.scores
             benchmarks.append(cls._from_merged(sources, merged._replace(scores=scores), name))
-            benchmarks[-1]._set_rival(versus)
+            benchmarks[-1]._set_comparator(versus)
         return benchmarks
 
-    def _set_rival(self, versus: str | None) -> None:
+    def _set_comparator(self, versus: str | None) -> None:
         methods = self.metadata.methods
         sized_labels = dict(zip(methods["selector"] + _SIZE_SEPARATOR + methods["size"], methods.index, strict=True))
-        self.rival = versus and sized_labels.get(versus, versus)
-        if self.rival and self.overall and not self.overall.can_compare(self.rival):
+        self.comparator = versus and sized_labels.get(versus, versus)
+        if self.comparator and self.overall and not self.overall.can_compare(self.comparator):
             self.notes.append(f"There is nothing to compare with {versus} by {self.metric_name}.")
 
     @classmethod
@@ -273,20 +273,20 @@ def _read_directories(directory: Directories, columns: bool) -> tuple[list[Resul
     return sources, merge_results(sources, columns=columns or has_truth)
 
 
-def _narrow_results(
+def _filter_results(
     merged: MergedResults, selectors: Sequence[str] | None, models: Sequence[str] | None, versus: str | None
 ) -> MergedResults:
-    scores, rivals = merged.scores, []
+    scores, comparators = merged.scores, []
     if versus is not None:
         methods = scores[["selector", "size"]].drop_duplicates().itertuples(index=False)
         by_label = {label: name for name, size in methods for label in (name, f"{name}{_SIZE_SEPARATOR}{size}")}
         if versus not in by_label:
             raise make_unknown_name_error("selector", versus, by_label)
-        rivals = [by_label[versus]]
+        comparators = [by_label[versus]]
     if not selectors and not models:
         return merged
     baselines = [label for label, name in merged.selectors.items() if name == "none"]
-    for key, labels, implied in (("selector", selectors, [*baselines, *rivals]), ("model", models, [])):
+    for key, labels, implied in (("selector", selectors, [*baselines, *comparators]), ("model", models, [])):
         known = list(merged.scores[key].unique())
         if unknown := [label for label in labels or () if label not in known]:
             raise make_unknown_name_error(key, unknown[0], known)

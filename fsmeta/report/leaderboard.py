@@ -32,8 +32,8 @@ class Leaderboard:
 
     def __init__(self, benchmark: Benchmark) -> None:
         self.benchmark, self.task = benchmark, benchmark.task
-        self._by_dataset = _pool_sizes(benchmark.require_scores())
-        self.comparison = _pool_families(self._by_dataset)
+        self._by_dataset = _average_over_sizes(benchmark.require_scores())
+        self.comparison = _group_by_family(self._by_dataset)
 
     @cached_property
     def standings(self) -> pd.DataFrame:
@@ -52,7 +52,7 @@ class Leaderboard:
         }
         return pd.DataFrame(table, index=ranking.average.index).rename_axis("method")
 
-    def compare_with_rivals(self, selector: str) -> pd.DataFrame:
+    def compare_selector(self, selector: str) -> pd.DataFrame:
         """Test `selector` against each other one, over families. Positive gains and wins are those of `selector`."""
         table = self.comparison.versus(selector, list(self.standings.index.drop(selector)))
         table = table.rename(columns={"wins": "losses", "losses": "wins", "low": "high", "high": "low"})
@@ -63,7 +63,7 @@ class Leaderboard:
     def describe_selector(self, selector: str) -> str:
         if selector not in self.standings.index:
             return f"{selector} has no rank for {self.task}, which it does not support."
-        row, verdicts = self.standings.loc[selector], self.compare_with_rivals(selector)["verdict"]
+        row, verdicts = self.standings.loc[selector], self.compare_selector(selector)["verdict"]
         better, worse = (format_names(verdicts.index[verdicts == each], 6) for each in ("better", "worse"))
         text = f"{selector} ranks {row['position']:.0f} of {len(self.standings)} for {self.task}."
         if row["failed"]:
@@ -83,8 +83,8 @@ class Leaderboard:
         caption = f"Expected rank for {self.task}, with its 95% interval."
         return Chart(f"{self.task}-ranks", caption, to_svg(rank_figures.plot_ranks(self.standings, featured)))
 
-    def iter_rival_blocks(self, selector: str, stem: str) -> Iterator[Block]:
-        table, name = self.compare_with_rivals(selector), f"{self.task}-{stem}-versus-rivals"
+    def iter_comparison_blocks(self, selector: str, stem: str) -> Iterator[Block]:
+        table, name = self.compare_selector(selector), f"{self.task}-{stem}-versus-rivals"
         title = f"Gain of {selector} in {self.benchmark.metric_name}"
         caption = f"{title} over each rival, and its 95% interval. Filled: significant after Holm's correction."
         yield Chart(name, caption, to_svg(rank_figures.plot_intervals(table, title)))
@@ -109,7 +109,7 @@ def write_leaderboards(leaderboards: Sequence[Leaderboard], featured: Sequence[s
         blocks: list[Block] = [board.describe_selector(selector) for selector in featured]
         blocks += [board.build_rank_chart(featured), board.build_standings_table()]
         for selector in board.standings.index.intersection(featured):
-            blocks += board.iter_rival_blocks(selector, stems[selector])
+            blocks += board.iter_comparison_blocks(selector, stems[selector])
         sections.append(PageSection(board.task.title(), [*blocks, *board.benchmark.notes]))
     page = render_page(TITLE, sections, lead=METHOD_TEXT, files=True)
     return write_files(dict(render_block_files(sections)), page, directory)
@@ -127,7 +127,7 @@ def print_leaderboards(leaderboards: Sequence[Leaderboard], featured: Sequence[s
             printer.print_text(board.describe_selector(selector), "bold")
 
 
-def _pool_sizes(comparison: Comparison) -> Comparison:
+def _average_over_sizes(comparison: Comparison) -> Comparison:
     """Return a comparison whose methods are selectors, each with its mean over its sizes."""
     methods = comparison.metadata.methods
 
@@ -142,7 +142,7 @@ def _pool_sizes(comparison: Comparison) -> Comparison:
     return Comparison(metadata, cells, has_run == 1, seconds, counts, comparison.test_train_ratio)
 
 
-def _pool_families(comparison: Comparison) -> Comparison:
+def _group_by_family(comparison: Comparison) -> Comparison:
     """Return a comparison whose datasets are families. Each pair of a model and a member takes a model's role."""
     methods, datasets, sign = comparison.metadata
     families = datasets["family"].rename("dataset")

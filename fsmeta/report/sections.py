@@ -53,9 +53,9 @@ def build_sections(benchmark: Benchmark) -> list[PageSection]:
     if overall.can_compare("random"):
         note = "Each selector is paired with the random control of the same size, or else of the nearest column count."
         sections.append(PageSection("Against random columns", [note, *builder.build_control_test("random")]))
-    for rival in filter(overall.can_compare, _list_rivals(benchmark)):
-        note = f"Each method is paired with {rival} at the same size, or else at the nearest column count."
-        sections.append(PageSection(f"Against {rival}", [note, *builder.build_control_test(rival)]))
+    for comparator in filter(overall.can_compare, _list_comparators(benchmark)):
+        note = f"Each method is paired with {comparator} at the same size, or else at the nearest column count."
+        sections.append(PageSection(f"Against {comparator}", [note, *builder.build_control_test(comparator)]))
     if recovery_table := build_recovery_table(benchmark):
         sections.append(PageSection("Ground truth", [_RECOVERY_MEASURES, recovery_table]))
     if noise_table := build_noise_table(benchmark):
@@ -70,9 +70,9 @@ def build_sections(benchmark: Benchmark) -> list[PageSection]:
     return [*sections, PageSection("Study", list(_build_study(benchmark, builder)))]
 
 
-def _list_rivals(benchmark: Benchmark) -> list[str]:
-    """Return the benchmark's rival, unless it is a control and so has its section anyway."""
-    return [rival for rival in [benchmark.rival] if rival and rival not in findings.CONTROLS]
+def _list_comparators(benchmark: Benchmark) -> list[str]:
+    """Return the benchmark's comparator, unless it is a control and so has its section anyway."""
+    return [comparator for comparator in [benchmark.comparator] if comparator and comparator not in findings.CONTROLS]
 
 
 def _build_summary(benchmark: Benchmark, builder: BlockBuilder) -> Iterator[Block]:
@@ -111,7 +111,7 @@ def _build_model_sections(benchmark: Benchmark) -> Iterator[PageSection]:
     for model, comparison in benchmark.by_model.items():
         builder = BlockBuilder(benchmark, comparison, f"{stems[model]}--")
         content = list(builder.build_ranks())
-        for control in filter(comparison.can_compare, [*findings.CONTROLS, *_list_rivals(benchmark)]):
+        for control in filter(comparison.can_compare, [*findings.CONTROLS, *_list_comparators(benchmark)]):
             content += builder.build_control_test(control, with_chart=comparison.is_single_dataset)
         content += [*builder.build_wins(), *builder.build_sizes()]
         yield PageSection(f"Model: {model}", content, collapsed=len(benchmark.by_model) > _MAX_EXPANDED_MODELS)

@@ -81,9 +81,9 @@ def _print_benchmark(benchmark: Benchmark) -> None:
     print_table(_build_rank_table(benchmark, overall))
     for line in findings.list_findings(overall):
         print_text(line)
-    if benchmark.rival and overall.can_compare(benchmark.rival):
-        print_table(_build_rival_table(overall, benchmark.rival))
-        print_text(findings.format_control_test(overall, benchmark.rival))
+    if benchmark.comparator and overall.can_compare(benchmark.comparator):
+        print_table(_build_comparator_table(overall, benchmark.comparator))
+        print_text(findings.format_control_test(overall, benchmark.comparator))
     if len(benchmark.by_model) > 1 and len(best := findings.find_best_selectors(benchmark)):
         print_table(Table("best", "Best selector per model, post hoc", best.reset_index(), [*BEST_SELECTOR, *_GAIN]))
     for table in filter(None, (build_recovery_table(benchmark), build_noise_table(benchmark))):
@@ -92,9 +92,14 @@ def _print_benchmark(benchmark: Benchmark) -> None:
         print_text(f"Note: {line}")
 
 
-def _build_rival_table(overall: Comparison, rival: str) -> Table:
+def _build_comparator_table(overall: Comparison, comparator: str) -> Table:
     counts = [Column(key, key.title(), ",.0f") for key in ("wins", "ties", "losses")]
-    return Table("rival", f"Against {rival}", overall.versus(rival).reset_index(), [METHOD, *GAIN, *counts, P_HOLM])
+    return Table(
+        "comparator",
+        f"Against {comparator}",
+        overall.versus(comparator).reset_index(),
+        [METHOD, *GAIN, *counts, P_HOLM],
+    )
 
 
 def _build_rank_table(benchmark: Benchmark, overall: Comparison) -> Table:

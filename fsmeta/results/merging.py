@@ -81,7 +81,7 @@ def merge_results(sources: Sequence[Results], *, columns: bool = True) -> Merged
         renames = {"dataset": dataset_names, "selector": selector_labels, "model": model_labels}
         frames[index] = frame.assign(**{key: frame[key].map(names[index]) for key, names in renames.items()})
     scores = pd.concat(frames, ignore_index=True)
-    if _are_unrelated(scores, datasets.set_index("name")["task"]):
+    if _is_disjoint(scores, datasets.set_index("name")["task"]):
         raise InputError(" ".join(["The directories have no results on the same data and splits.", *notes]))
     scores = _drop_unpaired_repeats(scores, notes)
     scores = _drop_duplicates(scores, notes).drop(columns="source_index").reset_index(drop=True)
@@ -219,7 +219,7 @@ def _get_pairing_key(record: Record, all_records: list[Record]) -> Hashable:
     return record["data_key"]
 
 
-def _are_unrelated(scores: pd.DataFrame, tasks: pd.Series) -> bool:
+def _is_disjoint(scores: pd.DataFrame, tasks: pd.Series) -> bool:
     """Return whether the directories share no dataset, and none of them has every method of a task."""
     if scores.groupby("dataset")["source_index"].nunique().max() > 1:
         return False

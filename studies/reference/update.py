@@ -24,7 +24,7 @@ as they are, and *Padded* on the padded ones. *Kept* is the mean fraction of the
 """
 
 
-def ship_results(work_directory: Path) -> None:
+def copy_results(work_directory: Path) -> None:
     """Copy the results without their times, which no other machine can be compared with."""
     shipped = reference.RESULTS_DIRECTORY
     shipped.mkdir(exist_ok=True)
@@ -62,5 +62,5 @@ if __name__ == "__main__":
     if reference.RESULTS_DIRECTORY.exists():  # Only what has changed is computed again.
         copy_baselines(reference.RESULTS_DIRECTORY, arguments.work_directory)
     print(run_study(Plan(reference.build_reference_study()), arguments.work_directory, jobs=arguments.jobs, prune=True))
-    ship_results(arguments.work_directory)
+    copy_results(arguments.work_directory)
     write_standings()

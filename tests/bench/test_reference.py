@@ -52,15 +52,18 @@ def test_plugin_is_ranked_against_the_shipped_results(data_packages, cli, tmp_pa
     assert result.out.splitlines()[-1].startswith("Mine ranks") and "no rank for regression" in result.out
 
     tables = Path("reference-results/leaderboard/tables")
-    rivals = pd.read_csv(tables / "classification-mine-versus-rivals.csv", index_col="method")
-    assert abs(rivals.at["anova", "gain"]) < 0.005  # Both rank by the F test, on slightly different encodings.
+    comparisons = pd.read_csv(tables / "classification-mine-versus-rivals.csv", index_col="method")
+    assert abs(comparisons.at["anova", "gain"]) < 0.005  # Both rank by the F test, on slightly different encodings.
     scores = pd.read_parquet("reference-results/scores.parquet").query("dataset.str.contains('bdims|recid|1976')")
     means = scores.assign(family=scores["dataset"].str[:5]).pivot_table("auc", "family", "selector")
-    assert rivals["gain"].to_dict() == pytest.approx(
+    assert comparisons["gain"].to_dict() == pytest.approx(
         means.drop(columns="Mine").rsub(means["Mine"], axis=0).mean().to_dict()
     )
-    assert rivals.at["random", "p"] == pytest.approx(scipy.stats.wilcoxon(means["Mine"], means["random"]).pvalue)
-    assert rivals.loc["random", ["wins", "losses"]].tolist() == [3, 0] and (rivals["low"] <= rivals["high"]).all()
+    assert comparisons.at["random", "p"] == pytest.approx(scipy.stats.wilcoxon(means["Mine"], means["random"]).pvalue)
+    assert (
+        comparisons.loc["random", ["wins", "losses"]].tolist() == [3, 0]
+        and (comparisons["low"] <= comparisons["high"]).all()
+    )
     ranks = pd.read_csv(tables / "classification-leaderboard.csv", index_col="method")["rank"]
     assert ranks.to_dict() == pytest.approx(means.round(10).rank(axis=1, ascending=False).mean().to_dict(), abs=0.1)
 

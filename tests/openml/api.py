@@ -69,7 +69,7 @@ class FakeApi:
         self.pages = {}  # GET responses by path: tasks, datasets, suites and files.
         self.tasks = {}  # The dataset's id, its ARFF, the splits' ARFF and the target.
         self.flows, self.setups, self.runs, self.studies = {}, {}, {}, {}
-        self.twin_setups = {}  # By id, further copies of `setups`, which simultaneous uploads create.
+        self.duplicate_setups = {}  # By id, further copies of `setups`, which simultaneous uploads create.
         self.last_run_id = 0
         self.max_file_bytes, self.max_page_size = 2_000_000, 10_000
         self.order_folds = lambda run_id, keys: keys[::-1]  # As in the recorded listing.
@@ -169,7 +169,7 @@ class FakeApi:
 
     def list_setups(self, _, filters):
         criteria = parse_filters(filters, {"setup"}, 671, 1000, 676)
-        setups = {id: setup for setup, id in self.setups.items()} | self.twin_setups
+        setups = {id: setup for setup, id in self.setups.items()} | self.duplicate_setups
         found = [self.describe_setup(setup, id) for id, setup in setups.items() if str(id) in criteria["setup"]]
         require(found, 674, "No results")
         return build_xml("setups", {"setup": found})

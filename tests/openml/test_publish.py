@@ -168,19 +168,19 @@ def test_duplicate_with_a_lower_id_that_appears_late_replaces_the_own_run(cli, s
 
 
 @pytest.mark.parametrize("is_concurrent", [True, False])
-def test_duplicate_under_a_twin_setup_is_deleted(cli, server, results, is_concurrent):
+def test_duplicate_under_a_second_setup_id_is_deleted(cli, server, results, is_concurrent):
     api = server.api
     api.last_run_id = 1
 
-    def add_twin():
-        api.twin_setups[99] = next(setup for setup, id in api.setups.items() if id == api.runs[2].setup)
+    def add_duplicate():
+        api.duplicate_setups[99] = next(setup for setup, id in api.setups.items() if id == api.runs[2].setup)
         api.runs[1] = replace(api.runs[2], setup=99)
 
     if is_concurrent:
-        server.inject_fault(UPLOAD, "call", skip=2, action=add_twin)
+        server.inject_fault(UPLOAD, "call", skip=2, action=add_duplicate)
     else:
         cli("publish", results, "--yes")
-        add_twin()
+        add_duplicate()
     for _ in range(2):
         assert cli("publish", results, "--yes").status == 0
         assert len(api.runs) == RUNS and 2 not in api.runs

@@ -152,7 +152,7 @@ def test_require_scores_reports_the_cause(make_results):
         Benchmark(make_results(datasets=1).assign(log_loss=np.nan), metric="log_loss").require_scores()
 
 
-def test_rival_is_paired_by_size_and_tests_are_corrected(make_results):
+def test_comparator_is_paired_by_size_and_tests_are_corrected(make_results):
     methods = {(name, size): gain * float(size) for name, gain in (("a", 0), ("b", 0.1)) for size in ("0.1", "0.5")}
     rows = make_results(methods=methods | {("none", "all"): 0}, noise=0.03)
     means, table = rows.pivot_table("auc", "dataset", ["selector", "size"]), Benchmark(rows).overall.versus("a")

@@ -25,7 +25,7 @@ SCHEME, EXTRA = "package", "reference"
 _TARGET_NAMES = {"classification": "class", "regression": "target"}
 
 
-class Recipe(NamedTuple):
+class TableSpec(NamedTuple):
     """A row of packaged.csv."""
 
     table: str  # TASK/NAME
@@ -37,19 +37,19 @@ class Recipe(NamedTuple):
 
 
 @cache
-def read_recipes() -> dict[str, Recipe]:
+def read_table_specs() -> dict[str, TableSpec]:
     with Path(__file__).with_name("packaged.csv").open(encoding="utf-8", newline="") as lines:
-        return {row["table"]: Recipe(**row) for row in csv.DictReader(lines)}
+        return {row["table"]: TableSpec(**row) for row in csv.DictReader(lines)}
 
 
-def get_recipe(identifier: str) -> Recipe:
-    if identifier not in (recipes := read_recipes()):
-        raise make_unknown_name_error("packaged table", identifier, recipes)
-    return recipes[identifier]
+def get_table_spec(identifier: str) -> TableSpec:
+    if identifier not in (specs := read_table_specs()):
+        raise make_unknown_name_error("packaged table", identifier, specs)
+    return specs[identifier]
 
 
 def is_installed(identifier: str) -> bool:
-    return find_spec(get_recipe(identifier).module) is not None
+    return find_spec(get_table_spec(identifier).module) is not None
 
 
 def check_installed(identifier: str) -> None:
@@ -59,14 +59,14 @@ def check_installed(identifier: str) -> None:
 
 def load_dataset(identifier: str, options: ReadOptions) -> Dataset:
     check_installed(identifier)
-    recipe, (task, _, name) = get_recipe(identifier), identifier.partition("/")
-    frame = _READERS[recipe.module](recipe.location).dropna(subset=recipe.target).reset_index(drop=True)
-    y = frame.pop(recipe.target)
-    frame = frame.drop(columns=list(filter(None, recipe.drop.split("|"))))
+    spec, (task, _, name) = get_table_spec(identifier), identifier.partition("/")
+    frame = _READERS[spec.module](spec.location).dropna(subset=spec.target).reset_index(drop=True)
+    y = frame.pop(spec.target)
+    frame = frame.drop(columns=list(filter(None, spec.drop.split("|"))))
     frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
-    if recipe.transform == "binarize":
+    if spec.transform == "binarize":
         y = pd.Series(np.where(y < y.mean(), "P", "N"))
-    elif recipe.transform == "float32":
+    elif spec.transform == "float32":
         frame = frame.astype(dict.fromkeys(frame.select_dtypes("number"), np.float32))
         y = y if get_task(task).has_classes else y.astype(np.float32)
     y = y.map(format_level).astype("category") if get_task(task).has_classes else y

@@ -61,5 +61,5 @@ def load_dataset(identifier: str, options: ReadOptions) -> Dataset:
     task = CLASSIFICATION if options.task == "auto" else get_task(options.task)
     frame = pd.DataFrame(columns.T, columns=names)[[f"x{index}" for index in range(COLUMN_COUNT)]]
     frame["target"] = pd.Categorical(np.where(y > 0, "yes", "no")) if task.has_classes else y
-    dataset = build_dataset(frame, f"{kind}-{int(seed or 0)}", replace(options, task=task.name))
+    dataset = build_dataset(frame, f"{kind}-{int(seed or 0)}", replace(options, target="target", task=task.name))
     return replace(dataset, origin={"relevant": names[: len(relevant)], "redundant": names[copies]})
