@@ -10,6 +10,7 @@ from sklearn.model_selection import PredefinedSplit, check_cv
 
 from fsmeta.advise.problem import make_default_splits
 from fsmeta.data.splits import Split
+from fsmeta.data.survival.parsing import is_structured
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import InputError
 
@@ -32,7 +33,10 @@ def make_outer_splits(
             source = training_set.columns.source
             assert source
             X = replace(source, columns=np.arange(source.X.shape[1])).get_table()  # It may read an excluded column.
-            pairs = check_cv(cv).split(X, source.y, training_set.groups if source.groups is None else source.groups)
+            y = source.y
+            if is_structured(y) and "Stratified" in type(cv).__name__:  # Such a splitter takes only classes.
+                y = training_set.task.compute_strata(training_set.y)
+            pairs = check_cv(cv).split(X, y, training_set.groups if source.groups is None else source.groups)
             if isinstance(cv, PredefinedSplit) or not hasattr(cv, "split"):
                 pairs = ([_locate_rows(indices, source_rows) for indices in pair] for pair in pairs)
             splits = _limit_splits(pairs, training_set.n_rows)

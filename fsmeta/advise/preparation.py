@@ -25,6 +25,7 @@ from fsmeta.evaluation.scoring import resolve_scorer
 from fsmeta.exceptions import InputError
 from fsmeta.io.column_names import find_column
 from fsmeta.meta.model import SHIPPED_DIRECTORIES, load_model
+from fsmeta.meta.predictor import Predictor
 from fsmeta.selectors.sizes import resolve_size
 
 
@@ -50,13 +51,14 @@ def prepare_run(
     """`source` has the rows and features of `dataset`. `exposure` has its values, if it is not a column."""
     task, seed, messages, metric = dataset.task, request.random_state, list[str](), request.metric
     dataset = replace(dataset, columns=replace(dataset.columns, source=source))
+    predictors: dict[str, Predictor] = {}
     if has_exposure := exposure is not None or request.constraints.exposure is not None:
         has_counts = bool((dataset.y == np.rint(dataset.y)).all() and np.median(dataset.y[dataset.y > 0]) < 100)
         metric = metric or ("poisson_deviance" if has_counts else "tweedie_deviance")
-        known, predictors = list_deviance_models(request.model, has_counts), {}
+        known = list_deviance_models(request.model, has_counts)
         dataset, test_set = _convert_to_rates(dataset, test_set, request.constraints.exposure, exposure)
     elif request.meta_model is None and task.name not in SHIPPED_DIRECTORIES:
-        known, predictors = list_task_models(task), {}
+        known = list_task_models(task)
     else:
         predictors = load_model(request.meta_model, task.name).predictors
         known = {name: (name, predictor.settings) for name, predictor in predictors.items()}

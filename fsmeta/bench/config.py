@@ -26,7 +26,11 @@ from fsmeta.selectors.sizes import DEFAULT_SIZES, resolve_size
 lazy from fsmeta.data.tasks import get_task
 
 DEFAULT_SELECTORS = ("random", "anova", "info-gain", "cfs", "fcbf", "mrmr", "relieff", "tree", "forest", "lasso")
-DEFAULT_MODELS = {"classification": ("naive-bayes", "knn", "tree", "logistic"), "regression": ("linear", "knn", "tree")}
+DEFAULT_MODELS = {
+    "classification": ("naive-bayes", "knn", "tree", "logistic"),
+    "regression": ("linear", "knn", "tree"),
+    "survival": ("cox", "lightgbm"),
+}
 
 
 def _parse_sizes(value: Any) -> list[str]:

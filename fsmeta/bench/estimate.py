@@ -26,7 +26,7 @@ _MAX_PROBES, _PROBE_ROWS, _PROBE_SECONDS = 4, 2000, 5.0
 _OVERHEAD_CELLS = 5000  # The fixed cost of a call, expressed in cells.
 _ONE_COLUMN = EstimatorSpec("", "random", ("{}",), ("1",))
 _ALL_COLUMNS = EstimatorSpec("", "none", ("{}",), (ALL,))
-_CHEAPEST_MODELS = {"classification": "naive-bayes", "regression": "linear"}
+_CHEAPEST_MODELS = {"classification": "naive-bayes", "regression": "linear", "survival": "cox"}
 
 
 @dataclass

@@ -56,9 +56,9 @@ class Plan:
     def __init__(self, study: Study, home: Path = Path(), data: Path | None = None) -> None:
         self.study, self.data = study.model_copy(deep=True), data
         self.get_method_grid = cache(lambda task: MethodGrid(self.study, home, task))
-        for key, reason in self.get_method_grid("classification").errors.items():
-            if (regression_reason := self.get_method_grid("regression").errors.get(key)) is not None:
-                raise InputError(" ".join(dict.fromkeys([reason, regression_reason])))
+        for key in self.get_method_grid("classification").errors:
+            if all(key in self.get_method_grid(task).errors for task in TASKS):
+                raise InputError(" ".join(dict.fromkeys(self.get_method_grid(task).errors[key] for task in TASKS)))
         model_tasks = set(TASKS)
         for entry in study.models if "models" in study.model_fields_set else ():
             model_tasks &= set(models.registry.get_capabilities(entry.name, entry.settings).tasks)

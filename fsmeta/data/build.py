@@ -110,7 +110,11 @@ def to_series(values: Any, parameter: str, row_count: int) -> pd.Series:
     if getattr(values.dtype, "names", None):
         raise InputError(f"{parameter} is a structured array, which only a survival target can be.")
     if values.shape != (row_count,):
-        raise InputError(f"{parameter} needs one value for each of the {row_count:,} rows; got shape {values.shape}.")
+        hint = " For a survival target, pass frame[[event, duration]].to_records(index=False)."
+        raise InputError(
+            f"{parameter} needs one value for each of the {row_count:,} rows; got shape {values.shape}."
+            + hint * (parameter == "y" and values.shape == (row_count, 2))
+        )
     series = pd.Series(values)
     return series.rename(parameter if series.name is None else str(series.name))
 

@@ -148,6 +148,8 @@ def check_server(plan: PublishPlan) -> None:
 def _find_rejection_reason(dataset: Mapping[str, Any]) -> str | None:
     if dataset["status"] != "ok":
         return f"it was not benchmarked: {dataset['reason']}"
+    if dataset["task"] not in download.TASK_TYPES.values():
+        return f"OpenML cannot evaluate {dataset['task']} runs; it scores only classification and regression"
     if "task_id" not in dataset["origin"]:
         kind = "an OpenML dataset with local splits" if "dataset_id" in dataset["origin"] else "a local file or table"
         return f"it is {kind}, not an OpenML task; benchmark with --task or --suite"

@@ -36,7 +36,7 @@ def load_dataset(identifier: str, options: ReadOptions, model_task: str | None =
         if description.target not in names:
             raise InputError(f"OpenML's default target {description.target!r} is not a single column. Use --target.")
         options = replace(options, target=description.target)
-    named = filter(None, (options.target, options.group, options.time, options.weight))
+    named = filter(None, (options.target, options.event, options.group, options.time, options.weight))
     requested = find_columns([*options.keep, *named], names)
     roles = _find_excluded_columns(description, names)
     excluded = {name: role for name, role in roles.items() if name not in requested}
@@ -57,7 +57,7 @@ def load_task(identifier: str, options: ReadOptions) -> Dataset:
     names = frame.columns.tolist()
     has_other_target = options.target is not None and find_column(options.target, names) != task.target
     has_other_rows = options.group or options.time or options.weight or options.task not in ("auto", task.task_type)
-    if has_other_target or has_other_rows or options.keep or options.drop or options.categorical:
+    if has_other_target or options.event or has_other_rows or options.keep or options.drop or options.categorical:
         raise InputError(f"A task fixes its target, columns and splits. To change them, use openml:{description.id}.")
     task_type = get_task(task.task_type)
     kind = "nominal" if task_type.has_classes else "numeric"

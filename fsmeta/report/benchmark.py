@@ -36,7 +36,7 @@ class Benchmark:
     datasets : pandas.DataFrame, optional
         A `name` column, and optionally `family`, `rows`, `columns` and others of `Results.datasets`.
     metric : str, optional
-        The default is "auc", or "r2" if all datasets are regressions.
+        The default is "auc", or else the default metric of the datasets' task.
     selectors : mapping, optional
         Registry names by selector label, which identify the controls `none` and `random`.
 
@@ -104,7 +104,7 @@ class Benchmark:
     def read(cls, directory: Directories, metric: str | None = None, **options: Any) -> Benchmark:
         """Read a results directory, or merge a list of them. `options` are those of `read_by_task`.
 
-        `metric` defaults to the study's; with both tasks, to that for classification.
+        `metric` defaults to the study's; with several tasks, to that for classification.
         """
         return cls.read_by_task(directory, metric, **options)[0]
 

@@ -198,8 +198,8 @@ def _take_rows(dataset: Dataset, rows: np.ndarray) -> Dataset:
     if len(rows) == len(dataset.y):
         return dataset
     if not dataset.task.has_classes:
-        if len(np.unique(dataset.y[rows])) < 2:
-            raise InputError(f"The {len(rows)} rows left after preparation have fewer than two target values.")
+        if not len(rows) or dataset.task.is_constant(dataset.y[rows]):
+            raise InputError(f"The {len(rows)} rows left after preparation have no two target values to compare.")
         return dataset.take_rows(rows)
     codes, y = np.unique(dataset.y[rows], return_inverse=True)
     if len(codes) < 2:

@@ -34,7 +34,7 @@ class FoldPredictions(NamedTuple):
     fold: int
     rows: np.ndarray  # Row indices in the source, which are OpenML's row ids.
     classes: list[str]  # Empty in a regression.
-    actual: np.ndarray  # Indices into `classes`, or the values of a regression target.
+    actual: np.ndarray  # Indices into `classes`, a regression's values, or durations, negated if censored.
     predicted: np.ndarray
     confidences: np.ndarray  # Rows by classes.
     are_probabilities: bool  # Otherwise decision values, which may be negative or -inf.
@@ -150,7 +150,7 @@ class Results:
         """Return the predictions of each fold that has them stored."""
         record, folds = self._get_record(dataset), []
         classes, data_key = record["class_names"], record["data_key"]
-        names = schema.list_prediction_names(record["task"])
+        names = schema.list_prediction_names(record["task"] or "classification")
         method_keys = [key for key, method in self._manifest["methods"].items() if method == [selector, size, model]]
         for (repeat, fold, key), stored in sorted(self._get_latest_rows(data_key).items()):
             if key in method_keys and repeat < record["repeats"] and stored.has_predictions:

@@ -21,6 +21,7 @@ TIME_NAMES = ["select_seconds", "fit_seconds", "predict_seconds", "tune_seconds"
 _TARGET_COLUMNS = {
     "classification": ("actual", "predicted", "int32"),
     "regression": ("actual_values", "predicted_values", "float64"),
+    "survival": ("actual_values", "predicted_values", "float64"),  # Signed durations, and risks.
 }
 IDENTITY = ["data_key", "repeat", "fold", "method_key"]  # The primary key; the last row with a key wins.
 

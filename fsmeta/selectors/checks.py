@@ -246,7 +246,7 @@ SELECTOR_CHECKS: list[Callable[[Any], None]] = [
 ]
 MODEL_CHECKS: list[Callable[[Any], None]] = [_check_accuracy, _check_class_scores, _check_model_determinism]
 REGRESSOR_CHECKS: list[Callable[[Any], None]] = [_check_r2, _check_regressor_determinism]
-MODEL_CHECKS_BY_TASK = {
+MODEL_CHECKS_BY_TASK: dict[str, list[Callable[[Any], None]]] = {
     "classification": MODEL_CHECKS,
     "regression": REGRESSOR_CHECKS,
     "survival": [_check_concordance],

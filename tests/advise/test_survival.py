@@ -6,7 +6,7 @@ import pytest
 from lifelines.utils import concordance_index
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from statsmodels.duration.hazard_regression import PHReg
@@ -59,6 +59,15 @@ def test_user_estimator_gets_the_structured_target(metric):
     expected = cross_val_score(model, X[:150], Y[:150], cv=cv, scoring=score_concordance).mean()
     assert answer.advice[0].measured.baseline_score == pytest.approx(expected, abs=1e-5)
     assert answer.pipeline().fit(X, Y).score(FRESH_X, FRESH_Y) > 0.75
+
+
+def test_stratified_splitter_stratifies_by_event():
+    cv = StratifiedKFold(2, shuffle=True, random_state=0)
+    scores = [
+        recommend(X, Y, "cox", goal="relevant", cv=each).advice[0].measured.score
+        for each in (cv, list(cv.split(X, Y["status"])))
+    ]
+    assert scores[0] == scores[1]
 
 
 def test_xgboost_gets_signed_durations():

@@ -59,9 +59,7 @@ def bench(
         Argument(metavar="STUDY.toml | SOURCE...", help="A study file, `reference`, or files, directories, openml:ID."),
     ] = None,
     suite: Annotated[str | None, _make_option("ID", "An OpenML suite or study, by id or alias.")] = None,
-    task: Annotated[
-        list[str] | None, _make_option("ID,...|TYPE", "OpenML tasks; or classification or regression.")
-    ] = None,
+    task: Annotated[list[str] | None, _make_option("ID,...|TYPE", "OpenML tasks; or the name of a task type.")] = None,
     data: Annotated[Path | None, _make_option("DIR", "The directory of the study's datasets.")] = None,
     selectors: Annotated[list[str] | None, _make_option("A,B", "No selection is always included.")] = None,
     baselines: Annotated[
@@ -69,7 +67,8 @@ def bench(
     ] = None,
     sizes: Annotated[list[str] | None, _make_option("0.25,20,d^0.5", "Fractions, counts or powers of d.")] = None,
     models: Annotated[
-        list[str] | None, _make_option("A,B", "Default: knn, tree; naive-bayes, logistic or linear.")
+        list[str] | None,
+        _make_option("A,B", "Default: knn, tree; naive-bayes, logistic or linear. Survival: cox, lightgbm."),
     ] = None,
     folds: Annotated[int | None, _make_option("N", "Default: 5.")] = None,
     repeats: Annotated[int | None, _make_option("N", "Default: 1.")] = None,

@@ -68,11 +68,9 @@ def parse_censored_target(
     check_event_values(events, options.event_value)
     values = parse_survival_target(durations, events, options.event_value, notes)
     y = values[is_labeled := ~np.isnan(values)]
-    check_events(y, f"The event indicator {events.name!r}")
+    check_events(y, "The target")
     event_count = int(SURVIVAL.compute_strata(y).sum())
-    notes.append(
-        f"{events.name!r} marks {format_count(event_count, 'event')}; censored rows: {len(y) - event_count:,}."
-    )
+    notes.append(f"{event_count:,} of the rows had the event, and {len(y) - event_count:,} were censored.")
     return ParsedTarget(SURVIVAL, y, [], is_labeled)
 
 

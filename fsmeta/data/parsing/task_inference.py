@@ -38,7 +38,9 @@ def infer_task(y: Any, requested: str = "auto", model_task: str | None = None) -
     """
     if is_structured(y):
         if requested not in ("auto", SURVIVAL.name):
-            raise InputError(f"y is a structured array, which is a survival target, but the task is {requested}.")
+            raise InputError(
+                f"A structured array y makes the task survival, which has no exposure and cannot be {requested}."
+            )
         return TaskInference(SURVIVAL, "y is a structured array")
     if SURVIVAL.name in (requested, model_task):
         raise InputError(MISSING_TARGET_MESSAGE)

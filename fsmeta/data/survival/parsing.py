@@ -48,7 +48,7 @@ def split_structured_target(y: np.ndarray) -> tuple[pd.Series, pd.Series]:
     if not events.dropna().isin([0, 1]).all():
         codes = format_names(map(format_level, events.dropna().unique()), 5)
         raise InputError(f"The event field {events.name!r} of y must be boolean, or 0 and 1; it holds {codes}.")
-    return durations, events.rename("event")
+    return durations, events.rename("event")  # Whatever its name, a true value is an event.
 
 
 def parse_structured_target(y: np.ndarray) -> np.ndarray:
