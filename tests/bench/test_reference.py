@@ -7,7 +7,7 @@ import pytest
 import scipy.stats
 
 from fsmeta import load_results
-from fsmeta.bench import Plan, Results, reference
+from fsmeta.bench import Plan, Results, reference, run_study
 from fsmeta.data import sources
 from fsmeta.io.options import ReadOptions
 from fsmeta.results.index import ResultIndex
@@ -81,3 +81,14 @@ def test_packaged_table_equals_the_catalogued_file(data_packages, shared, table)
     task, _, name = table.partition("/")
     path = shared / "corpus" / ("regression" if task == "regression" else "") / "data" / f"{name}.parquet"
     assert packaged.load_dataset(table, ReadOptions()).checksum == sources.load(path, ReadOptions(task=task)).checksum
+
+
+def test_shipped_scores_are_reproduced(data_packages, tmp_path):
+    """This detects a change in behavior that raised no version. Near-ties may fall otherwise on another processor."""
+    study = reference.build_reference_study()
+    study.datasets = [table for table in study.datasets if table.source.endswith("socsupport")][:1]
+    run_study(Plan(study), tmp_path, jobs=1)
+    keys = ["dataset", "fold", "selector", "size", "model"]
+    pairs = load_results(tmp_path).merge(load_results(reference.RESULTS_DIRECTORY), on=keys)
+    is_equal = (pairs["r2_x"] - pairs["r2_y"]).abs() < 1e-3
+    assert len(pairs) > 600 and is_equal.groupby(pairs["selector"]).mean().min() >= 0.8
