@@ -25,7 +25,7 @@ class AutoSelector(BaseColumnSelector):
     ----------
     model : str or estimator
         A model's name, or any scikit-learn estimator or Pipeline.
-    task, goal, metric, tolerance, fdr, cv, budget, meta_model, n_jobs, random_state
+    task, goal, metric, tolerance, fdr, cv, budget, meta_model, n_jobs, scheduler, random_state
         As for `fsmeta.recommend`.
     k, require, feature_groups, costs, max_cost, max_correlation, adjust, exposure, gap
         The constraints of `fsmeta.recommend`. `exposure` is the name of a column.
@@ -74,6 +74,7 @@ class AutoSelector(BaseColumnSelector):
         keep: tuple[str, ...] = (),
         meta_model: str | os.PathLike[str] | None = None,
         n_jobs: int | None = Request.n_jobs,
+        scheduler: str | None = None,
         random_state: Any = Request.random_state,
     ) -> None:
         self.model = model
@@ -97,6 +98,7 @@ class AutoSelector(BaseColumnSelector):
         self.keep = keep
         self.meta_model = meta_model
         self.n_jobs = n_jobs
+        self.scheduler = scheduler
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:

@@ -1,7 +1,7 @@
 """Run a recommendation in a process that is killed at the deadline, since a fit cannot be interrupted otherwise."""
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from threading import Timer
 from time import monotonic
@@ -12,12 +12,14 @@ from fsmeta.advise.engine import iter_recommendations
 from fsmeta.advise.evidence import build_timeout_recommendation
 from fsmeta.advise.preparation import Run
 from fsmeta.advise.recommendation import Recommendation
+from fsmeta.advise.sample_growth import describe_sample
 from fsmeta.exceptions import InputError
 from fsmeta.execution.job import send_output
 from fsmeta.execution.worker import JobError, Limits, Worker, WorkerClosedError
+lazy from fsmeta.execution.progress import StepLog
 
 
-def recommend_before(deadline: float, run: Run, log: Callable[[str], None]) -> Recommendation:
+def recommend_before(deadline: float, run: Run, log: StepLog) -> Recommendation:
     """Return the last recommendation that is ready by `deadline`, a value of `time.monotonic`."""
     latest = None
     if (timeout := deadline - monotonic()) > 0:
@@ -31,8 +33,8 @@ def recommend_before(deadline: float, run: Run, log: Callable[[str], None]) -> R
                 for output in worker.run_job(_run_job, payload, Limits()):
                     if isinstance(output, InputError):
                         raise output
-                    if isinstance(output, str):
-                        log(output)
+                    if isinstance(output, tuple):
+                        log(*output)
                     else:
                         latest = output
             except WorkerClosedError:
@@ -41,13 +43,13 @@ def recommend_before(deadline: float, run: Run, log: Callable[[str], None]) -> R
                 raise InputError(f"The recommendation failed: {error}") from None
             finally:
                 timer.cancel()
-    return build_timeout_recommendation(run) if latest is None else pickle.loads(latest)
+    return build_timeout_recommendation(describe_sample(run)) if latest is None else pickle.loads(latest)
 
 
 def _run_job(payload: bytes) -> Iterator[InputError]:
     run, deadline = pickle.loads(payload)
     try:
-        for recommendation in iter_recommendations(run, send_output, deadline):
+        for recommendation in iter_recommendations(run, lambda *step: send_output(step), deadline):
             send_output(cloudpickle.dumps(recommendation))
     except InputError as error:
         yield error

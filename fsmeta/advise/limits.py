@@ -43,6 +43,10 @@ class WorkLimits:
     def share_cost(self, cost: float, model_count: int) -> float:
         return cost / min(model_count, self.max_sharing_models)
 
+    def count_outer_folds(self, selection_cost: float) -> int:
+        """Return the highest number of folds in which to repeat a selection of this cost."""
+        return max(int(self.reselection_cost / max(selection_cost, 1)), 1)
+
     def limit_rows(self, row_count: int, estimate_cost: Callable[[int], float], max_cost: float) -> int:
         """Return the row count, from `row_count` down to `min_rows`, at which `estimate_cost` is within `max_cost`."""
         while row_count > self.min_rows and estimate_cost(row_count) > max_cost:

@@ -6,10 +6,11 @@ from functools import cache, partial
 
 import numpy as np
 
+from fsmeta.advise.executor import Executor, detach_problem
 from fsmeta.advise.fold_results import FoldResult, ModelResults, Subsets
 from fsmeta.advise.limits import subsample_split
 from fsmeta.advise.models import RequestedModel
-from fsmeta.advise.problem import SelectionProblem, ignore_step
+from fsmeta.advise.problem import SelectionProblem
 from fsmeta.advise.strategies.base import Selection, Strategy
 from fsmeta.data.feature_matrix import FeatureMatrix
 from fsmeta.data.row_data import RowData
@@ -22,11 +23,15 @@ type TestSet = tuple[FeatureMatrix, RowData]
 
 
 def iter_measurements(
-    strategy: Strategy, train: TrainingSet, problem: SelectionProblem, selections: Mapping[str, Selection]
+    strategy: Strategy,
+    train: TrainingSet,
+    problem: SelectionProblem,
+    selections: Mapping[str, Selection],
+    executor: Executor,
 ) -> Iterator[dict[str, ModelResults]]:
     """Yield each model's results so far, after each outer fold."""
     cost = sum(selection.cost for selection in selections.values())
-    splits = problem.get_splits(train)[-max(int(problem.limits.reselection_cost / max(cost, 1)), 1) :]
+    splits = problem.get_splits(train)[-problem.limits.count_outer_folds(cost) :]
     row_count, results = max(len(split.train) for split in splits), {}
     for model in problem.models:
         limit = _find_row_limit(train, problem, model, row_count, 2 * len(splits))
@@ -37,19 +42,14 @@ def iter_measurements(
     row_limits = {name: each.row_limit or row_count for name, each in results.items() if not each.failure}
     keeping = {name for name in row_limits if selections[name].advice.selector == "none"}
     repeated = [name for name in row_limits if name not in keeping or selections[name].forecast_droppable]
-    fold_problem = replace(
-        problem, splits=None, deadline=None, mapper=map, log=ignore_step, selected=repeated, keeping=keeping
-    )
-    mapper = problem.mapper if all(model.is_known for model in problem.models) else map
-    problem.log(f"Measuring on fold 1 of {len(splits)}")
+    fold_problem = replace(detach_problem(problem), splits=None, selected=repeated, keeping=keeping)
     measure = partial(measure_fold, strategy, train, fold_problem, row_limits, len(splits))
-    for index, fold_results in enumerate(mapper(measure, splits if row_limits else [])):
+    for index, fold_results in enumerate(executor.map_folds(measure, splits if row_limits else [], problem)):
         for name, result in fold_results.items():
             if isinstance(result, str):
                 results[name] = replace(results[name], folds={}, failure=result)
             elif not results[name].failure:
                 results[name] = replace(results[name], folds={**results[name].folds, index: result})
-        problem.log(f"Measuring on fold {min(index + 2, len(splits))} of {len(splits)}")
         yield dict(results)
 
 

@@ -2,16 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from time import monotonic
 from typing import Any
+
+from scipy import sparse
 
 from fsmeta.advise.engine import iter_recommendations
 from fsmeta.advise.estimator_input import find_transformed_columns
 from fsmeta.advise.models import infer_model_task
 from fsmeta.advise.preparation import Run, prepare_run
-from fsmeta.advise.problem import ignore_step
 from fsmeta.advise.recommendation import Recommendation
 from fsmeta.advise.request import Request
 from fsmeta.advise.text.sentences import list_warnings
@@ -19,8 +20,10 @@ from fsmeta.data.build import build_dataset_from_arrays, to_series
 from fsmeta.data.caller_data import make_source_view, make_test_set
 from fsmeta.exceptions import FsmetaWarning, InputError
 from fsmeta.io.constraints import Constraints
+from fsmeta.io.limits import MemoryLimit, check_sparse_size
 from fsmeta.io.options import ReadOptions
 lazy from fsmeta.advise.budget import recommend_before
+lazy from fsmeta.execution.progress import StepLog
 
 
 def recommend(
@@ -54,6 +57,7 @@ def recommend(
     categorical: Sequence[str] = (),
     meta_model: str | os.PathLike[str] | None = None,
     n_jobs: int | None = Request.n_jobs,
+    scheduler: str | None = None,
     random_state: int = Request.random_state,
 ) -> Recommendation:
     """Find out whether feature selection helps a model, with which selector, and keeping which columns.
@@ -112,6 +116,8 @@ def recommend(
         A directory written by `fsmeta meta train`, to use instead of the shipped meta-model.
     n_jobs : int
         The number of threads. It does not affect the result.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then run the fits. It does not affect the result.
     random_state : int
         The seed of every split, selector and model.
 
@@ -140,6 +146,8 @@ def recommend(
     ('helps', True)
     """
     start_time = monotonic()
+    if sparse.issparse(X) and X.ndim == 2:
+        check_sparse_size(X.shape[0], X.shape[1], MemoryLimit(), "pass X.toarray() to accept that")
     text_columns, has_exposure_values = find_transformed_columns(model, X), not isinstance(exposure, str | None)
     constraints = Constraints.from_arguments(
         hasattr(X, "columns"),
@@ -172,6 +180,7 @@ def recommend(
         budget=budget,
         random_state=random_state,
         n_jobs=n_jobs,
+        scheduler=scheduler,
         meta_model=meta_model,
     )
     if test is not None and not (isinstance(test, tuple | list) and len(test) in (2, 3)):
@@ -193,7 +202,7 @@ def recommend(
     return recommendation
 
 
-def complete_run(run: Run, start_time: float, log: Callable[[str], None] = ignore_step) -> Recommendation:
+def complete_run(run: Run, start_time: float, log: StepLog = lambda *_: None) -> Recommendation:
     """Any budget counts from `start_time`, and `log` receives each step's name."""
     if run.request.budget_seconds is not None:
         return recommend_before(start_time + run.request.budget_seconds, run, log)

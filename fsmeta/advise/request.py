@@ -31,6 +31,7 @@ class Request:
     budget: float | str | None = None
     random_state: int = 0
     n_jobs: int | None = 1
+    scheduler: str | None = None  # The address of a Dask scheduler.
     meta_model: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
@@ -44,6 +45,8 @@ class Request:
             raise InputError(f"fdr must be a false discovery rate between 0 and 1, such as 0.1; got {self.fdr}.")
         if not (isinstance(self.random_state, Integral) and 0 <= self.random_state < 2**31):
             raise InputError(f"The seed must be an integer from 0 to {2**31 - 1}; got {self.random_state!r}.")
+        if not isinstance(self.scheduler, str | None) or self.scheduler == "":
+            raise InputError(f"scheduler must be an address, such as 'tcp://host:8786'; got {self.scheduler!r}.")
         self.random_state = int(self.random_state)
         self.budget_seconds: float | None = None if self.budget is None else _parse_budget(self.budget)
 

@@ -1,7 +1,7 @@
 """Options, progress output and report writing for `fsmeta recommend` and `fsmeta select`."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -9,24 +9,37 @@ from time import monotonic
 from typing import Annotated, Any
 
 from typer import Argument, Option
-lazy from rich.console import Console
-lazy from rich.text import Text
+lazy from joblib import effective_n_jobs
 
 from fsmeta.advise.request import Request
 from fsmeta.cli.shared import Options, make_option, split_commas
 from fsmeta.io.constraints import Constraints, read_costs, read_feature_groups
+from fsmeta.io.limits import MemoryLimit, count_spare_cells, reserve_cells, resolve_memory_limit
 from fsmeta.io.options import ReadOptions
 from fsmeta.meta.goals import GOALS
 from fsmeta.metrics import METRICS
+lazy from fsmeta.advise.limits import WorkLimits
+lazy from fsmeta.advise.models import infer_model_task
 lazy from fsmeta.advise.preparation import prepare_run
 lazy from fsmeta.advise.recommendation import Recommendation
 lazy from fsmeta.advise.recommender import complete_run
 lazy from fsmeta.data.dataset import Dataset
+lazy from fsmeta.data.sampled_dataset import load_sample
+lazy from fsmeta.data.sources import get_dataset_name, load_with_source_table
 lazy from fsmeta.data.test_set import load_test_set
+lazy from fsmeta.execution.memory import read_memory_capacity
+lazy from fsmeta.execution.progress import StepDisplay, StepLog
+lazy from fsmeta.io.source_table import SourceTable
+lazy from fsmeta.io.streams.opening import BoundedSource, LargeTable, open_large_table
 lazy from fsmeta.io.writers.output import check_output
 lazy from fsmeta.report.advice import write_advice
 
-Source = Annotated[str, Argument(metavar="SOURCE", help="A file, - for standard input, sklearn:NAME or openml:ID.")]
+Source = Annotated[
+    str,
+    Argument(
+        metavar="SOURCE", help="A file, a directory of Parquet parts, - for standard input, sklearn:NAME or openml:ID."
+    ),
+]
 Models = Annotated[list[str] | None, Option("--model", metavar="NAME", help="Repeatable. Default: all known models.")]
 GoalName = Annotated[
     str, Option("--goal", metavar="|".join(GOALS), help="The best score, the fewest columns, or all that carry signal.")
@@ -66,14 +79,17 @@ OPTIONS: Options = {
     "meta_model": (MetaModelPath, None),
     "seed": (Annotated[int, Option("--seed", metavar="N")], Request.random_state),
     "jobs": (Annotated[int | None, Option("--jobs", metavar="N", help="Threads. Default: one per core.")], None),
+    "scheduler": make_option(str, "URL", "Run the fits on the Dask cluster at this address."),
+    "memory": make_option(str, "3GB", "Stream a table that would need more memory. Default: 3GB."),
 }
 REPORT_SUFFIXES = (".html", ".htm")
-_PROGRESS_DELAY_SECONDS = 2
 _PROCESS_OVERHEAD_SECONDS, _REPORT_SECONDS = 0.4, 1.5
 
 
 def build_request(arguments: Mapping[str, Any], selector: str | None = None) -> Request:
-    fields = {name: arguments[name] for name in ("goal", "tolerance", "metric", "fdr", "meta_model", "budget")}
+    fields = {
+        name: arguments[name] for name in ("goal", "tolerance", "metric", "fdr", "meta_model", "budget", "scheduler")
+    }
     models = split_commas(arguments["model"]) or None
     constraints = Constraints(
         **{name: arguments[name] for name in ("k", "max_cost", "max_correlation", "exposure")},
@@ -94,16 +110,39 @@ def build_request(arguments: Mapping[str, Any], selector: str | None = None) -> 
     )
 
 
+def get_memory_limit(arguments: Mapping[str, Any]) -> MemoryLimit:
+    return resolve_memory_limit(arguments["memory"], read_memory_capacity())
+
+
+def load_source(
+    source: str, options: ReadOptions, request: Request, memory: MemoryLimit, display: StepDisplay
+) -> tuple[Dataset, SourceTable | LargeTable]:
+    """Return the dataset and the table, from which it is a sample if that exceeds `memory`."""
+    display.log_step("Reading")
+    model_task = infer_model_task(request.model)
+    if (table := open_large_table(source, options, memory)) is None:
+        return load_with_source_table(source, options, model_task)
+    name = get_dataset_name(source)
+    return load_sample(table, name, options, model_task, request.random_state, display.track_step), table
+
+
 def compute_recommendation(
     dataset: Dataset,
     options: ReadOptions,
     request: Request,
-    test: str | None,
+    arguments: Mapping[str, Any],
     start_time: float,
-    log: Callable[[str], None],
+    log: StepLog,
 ) -> Recommendation:
     test_notes: list[str] = []
+    memory, cell_count = get_memory_limit(arguments), dataset.columns.values.size
+    test = arguments["test"] and BoundedSource(
+        arguments["test"], reserve_cells(memory, cell_count), request.random_state
+    )
     test_set = load_test_set(dataset, test, options, notes=test_notes) if test else None
+    max_jobs = count_spare_cells(memory) // min(cell_count, WorkLimits.encoded_cells)  # Each thread copies its fold.
+    if max_jobs < effective_n_jobs(request.n_jobs):
+        request = replace(request, n_jobs=max(max_jobs, 1))
     dataset = replace(dataset, notes=[*dataset.notes, *test_notes])
     return complete_run(prepare_run(dataset, request, test_set), start_time, log)
 
@@ -125,20 +164,10 @@ def get_budget_start(report_path: Path | None) -> float:
 
 
 @contextmanager
-def show_progress() -> Iterator[Callable[[str], None]]:
-    """Yield a callback that logs steps to standard error: beside a spinner in a terminal, else as delayed lines."""
-    start_time, logged_steps = monotonic(), set()
-
-    def log_step(step: str) -> None:
-        if monotonic() - start_time > _PROGRESS_DELAY_SECONDS and step not in logged_steps:
-            logged_steps.add(step)
-            sys.stderr.write(f"{step}...\n")  # One write, so that lines from several threads do not interleave.
-
-    if sys.stderr.isatty():
-        with Console(stderr=True).status("Starting") as status:
-            yield lambda step: status.update(Text(step))
-    else:
-        yield log_step
+def show_progress() -> Iterator[StepDisplay]:
+    start_time = monotonic()
+    with StepDisplay() as display:
+        yield display
     print(f"Took {monotonic() - start_time:.1f} s.", file=sys.stderr)
 
 

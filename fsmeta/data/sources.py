@@ -11,19 +11,19 @@ import pandas as pd
 import pyarrow as pa
 lazy from sklearn import datasets
 
-from fsmeta.data.build import build_dataset
 from fsmeta.data.dataset import Dataset
-from fsmeta.data.file_dataset import attach_conventions, find_date_order
+from fsmeta.data.file_dataset import build_file_dataset
 from fsmeta.data.schemes import EXPANDERS, LOADERS
 from fsmeta.exceptions import FsmetaWarning, InputError, format_names, make_unknown_name_error
 from fsmeta.io.inference.cells import format_level
 from fsmeta.io.options import ReadOptions
 from fsmeta.io.readers.compression import remove_compression_suffix
-from fsmeta.io.readers.formats import Source, list_input_files, list_table_files, read_file
+from fsmeta.io.readers.formats import Source, is_table_directory, list_input_files, list_table_files, read_file
 from fsmeta.io.readers.raw import STANDARD_INPUT, make_missing_file_error
 from fsmeta.io.source_table import SourcePart, SourceTable, read_content
 
 BUNDLED_DATASETS = ("breast_cancer", "diabetes", "digits", "iris", "wine")
+_GROUPS_HINT = " Pass return_groups=True to get the groups."
 
 
 def has_scheme(source: str) -> bool:
@@ -68,7 +68,7 @@ def read_frame(source: Source, *, return_groups: bool = False, **options: Any) -
     Parameters
     ----------
     source : str or path
-        A file, "-" for standard input, `sklearn:NAME` or `openml:ID`.
+        A file, a directory of Parquet parts, "-" for standard input, `sklearn:NAME` or `openml:ID`.
     return_groups : bool, default=False
         Whether to return the groups too. If False, each inferred grouping is reported as a `FsmetaWarning`.
     **options
@@ -83,6 +83,11 @@ def read_frame(source: Source, *, return_groups: bool = False, **options: Any) -
     groups : Series or None
         Only with `return_groups`: the integer code of each row's named or inferred group, if there are groups.
 
+    Warns
+    -----
+    FsmetaWarning
+        For anything that changes the meaning of the rows, such as excluded synthetic rows or an inferred time order.
+
     Examples
     --------
     >>> from fsmeta.data import read_frame
@@ -93,11 +98,12 @@ def read_frame(source: Source, *, return_groups: bool = False, **options: Any) -
     dataset = load(source, ReadOptions(**options))
     y = pd.Series(_decode_labels(dataset), index=dataset.source_rows, name=dataset.target)
     X, groups = dataset.columns.to_frame().set_axis(y.index), dataset.rows.groups
+    for message in dataset.warnings:
+        is_about_groups = groups is not None and "one side of every split" in message
+        if not (is_about_groups and return_groups):
+            warnings.warn(message + _GROUPS_HINT * is_about_groups, FsmetaWarning, stacklevel=2)
     if return_groups:
         return X, y, None if groups is None else pd.Series(groups, index=y.index, name=dataset.group_column)
-    if groups is not None:
-        for message in dataset.warnings:
-            warnings.warn(f"{message} Pass return_groups=True to get the groups.", FsmetaWarning, stacklevel=2)
     return X, y
 
 
@@ -106,7 +112,7 @@ def _decode_labels(dataset: Dataset) -> np.ndarray:
 
 
 def _read_source(source: Source, options: ReadOptions, model_task: str | None) -> tuple[Dataset, SourceTable | None]:
-    sources = expand_source(source)
+    sources = [os.fspath(source)] if is_table_directory(Path(source).expanduser()) else expand_source(source)
     if len(sources) > 1:
         raise InputError(f"{source} holds {len(sources):,} tables; name one of them: {format_names(sources, 5)}.")
     scheme, _, identifier = sources[0].partition(":")
@@ -120,12 +126,7 @@ def _read_source(source: Source, options: ReadOptions, model_task: str | None) -
         name = "standard input" if sources[0] == STANDARD_INPUT else get_dataset_name(sources[0])
         content = read_file(sources[0], options, notes)
         source_table = read_content(*content, options, notes, list_input_files(source, options))
-    options = source_table.add_declared_options(options)
-    dataset = build_dataset(source_table.frame, name, options, source_table.roles, model_task)
-    dataset = replace(dataset, notes=[*notes, *dataset.notes], unit_columns=source_table.unit_columns)
-    time_columns = [column for column, role in dataset.roles.items() if role.kind == "time"]
-    date_order = options.dates or find_date_order(source_table.frame, [*dataset.kept, *time_columns])
-    return attach_conventions(dataset, replace(source_table.conventions, dates=date_order)), source_table
+    return build_file_dataset(source_table, name, options, model_task, notes), source_table
 
 
 def get_dataset_name(file: str) -> str:

@@ -3,6 +3,7 @@
 import threading
 import uuid
 import warnings
+from collections.abc import Callable
 from functools import partial
 from queue import SimpleQueue
 from typing import Any
@@ -17,29 +18,40 @@ from fsmeta.versions import get_library_versions
 _thread_state = threading.local()
 
 
+def connect_client(scheduler: str) -> Client:
+    try:
+        return Client(scheduler, set_as_default=False)
+    except ImportError as error:
+        raise make_missing_extra_error("--scheduler", "dask") from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler is reachable at {scheduler}: {error}") from error
+
+
+def count_threads(client: Client) -> int:
+    return max(1, sum(client.nthreads().values()))
+
+
+def submit_task(client: Client, task: Callable[..., Any], *dependencies: Future) -> Future:
+    with warnings.catch_warnings():
+        # Scattered data would be lost with the worker that holds it; data inside the task is not.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(task, *dependencies, key=f"fsmeta-{uuid.uuid4().hex}")
+
+
 class DaskPool:
     def __init__(self, scheduler: str) -> None:
-        try:
-            self._client = Client(scheduler, set_as_default=False)
-        except ImportError as error:
-            raise make_missing_extra_error("--scheduler", "dask") from error
-        except (OSError, ValueError) as error:
-            raise InputError(f"No Dask scheduler is reachable at {scheduler}: {error}") from error
+        self._client = connect_client(scheduler)
         self.outputs: SimpleQueue[Any] = SimpleQueue()
         self._pool_id = uuid.uuid4().hex
         self._futures: set[Future] = set()  # Dask cancels a task whose future is garbage collected.
 
     def submit_item(self, driver: Driver, item: Any) -> None:
-        with warnings.catch_warnings():
-            # Scattered data would be lost with the worker that holds it; data inside the task is not.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            task = partial(_run_driver, driver, item, self._pool_id, get_library_versions())
-            future = self._client.submit(task, key=f"fsmeta-{uuid.uuid4().hex}")
+        future = submit_task(self._client, partial(run_driver, driver, item, self._pool_id, get_library_versions()))
         self._futures.add(future)
         future.add_done_callback(self._collect_outputs)
 
     def count_workers(self) -> int:
-        return max(1, sum(self._client.nthreads().values()))
+        return count_threads(self._client)
 
     def close(self) -> None:
         self._client.close()
@@ -56,7 +68,7 @@ class DaskPool:
             self._futures.discard(future)
 
 
-def _run_driver(driver: Driver, item: Any, pool_id: str, expected_versions: dict[str, str]) -> list[Any]:
+def run_driver(driver: Driver, item: Any, pool_id: str, expected_versions: dict[str, str]) -> list[Any]:
     """Supervise a worker process from a thread of a Dask worker, as `LocalPool` does."""
     for name, version in get_library_versions().items():
         if version != expected_versions.get(name):

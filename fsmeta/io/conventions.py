@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
+from fsmeta.io.column_names import match_names
 from fsmeta.io.options import ReadOptions
 
 
@@ -57,6 +58,10 @@ class Inheritance(NamedTuple):
     numeric: Collection[str] = ()  # Numbers, even if they look like codes in this file.
     nominal: Collection[str] = ()  # Text, even if all values in this file look like numbers.
     na_level_columns: Collection[str] = ()  # The `nominal` columns in which NA is a level; in the others it is missing.
+
+    def match_headers(self, headers: list[str]) -> list[str]:
+        """Return `headers`, with those that differ from an inherited name only in case or spaces replaced by it."""
+        return match_names(headers, [*self.required, *self.optional], self.conventions.case_sensitive_columns)
 
 
 _OPTION_NAMES = ("sheet", "transpose", "header", "delimiter", "decimal", "encoding", "dates", "missing")

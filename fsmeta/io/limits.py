@@ -1,13 +1,96 @@
 """Limits and thresholds on the size of the input."""
 
 import io
-from typing import IO
+import math
+import re
+from collections.abc import Callable
+from typing import IO, NamedTuple
 
 from fsmeta.exceptions import InputError
 
 MAX_BYTES = 2_000_000_000
 MAX_CELLS = 500_000_000  # 4 GB as float64
 MAX_SPARSE_COLUMNS = 1_000_000  # An svmlight file declares a column for every index up to its largest.
+
+DEFAULT_MEMORY = 3_000_000_000
+MIN_SAMPLE_ROWS = 2000
+# The peak memory of a recommendation: the interpreter with its libraries and one batch, and the copies of each row.
+BASE_BYTES = 700_000_000
+_CELL_BYTES, _ROW_BYTES, _TEXT_COPIES = 80, 400, 5
+_MIN_SPARE_FRACTION = 0.2  # Of the limit, for a test set.
+_MAX_CAPACITY_FRACTION = 0.75  # Of the machine's memory, for the default.
+
+
+class MemoryLimit(NamedTuple):
+    """In bytes. A table is sampled to fit in `target`, and refused if even `MIN_SAMPLE_ROWS` exceed `maximum`."""
+
+    target: int = DEFAULT_MEMORY
+    maximum: float = math.inf
+
+
+def resolve_memory_limit(size: str | None, capacity: int) -> MemoryLimit:
+    """Parse a `size` such as "8GB". None gives the default for a machine with `capacity` bytes."""
+    if size is None:
+        return MemoryLimit(min(DEFAULT_MEMORY, int(_MAX_CAPACITY_FRACTION * capacity)), capacity)
+    match = re.fullmatch(r"(\d*\.?\d+) ?([mg])(i?)b?", size.strip().lower())
+    byte_count = int(float(match[1]) * (1024 if match[3] else 1000) ** (2 if match[2] == "m" else 3)) if match else 0
+    if byte_count <= BASE_BYTES:
+        raise InputError(
+            f"--memory takes a size above {BASE_BYTES / 1e9:g}GB with its unit, such as 8GB; got {size!r}."
+        )
+    return MemoryLimit(byte_count, byte_count)
+
+
+def fits_as_text(byte_count: int, memory: MemoryLimit) -> bool:
+    """Test whether any delimited text of this size fits. At worst, it has rows of two digits."""
+    return BASE_BYTES + byte_count / 4 * _estimate_row_bytes(2, 4) <= memory.target
+
+
+def find_max_rows(column_count: int, text_bytes: float, memory: MemoryLimit, count_rows: Callable[[int], int]) -> int:
+    """Return the number of rows to hold in memory. `text_bytes` is the size of a row's text."""
+    row_bytes = _estimate_row_bytes(column_count, text_bytes)
+    max_rows = int((memory.target - BASE_BYTES) / row_bytes)
+    if max_rows < MIN_SAMPLE_ROWS and max_rows < (row_count := min(count_rows(MIN_SAMPLE_ROWS), MIN_SAMPLE_ROWS)):
+        check_size(row_count, column_count)
+        if (byte_count := _estimate_bytes(row_count, column_count, text_bytes)) > memory.maximum:
+            raise InputError(
+                f"{row_count:,} rows of {column_count:,} columns need about {_format_size(byte_count)} of memory, but "
+                f"the limit is {_format_size(memory.maximum)}. Raise it with --memory, or use fewer columns."
+            )
+        return row_count
+    return min(max_rows, MAX_CELLS // column_count, int(MAX_BYTES / (2 * text_bytes + 1)))
+
+
+def count_spare_cells(memory: MemoryLimit, used_count: int = 0) -> int:
+    return max((memory.target - BASE_BYTES) // _CELL_BYTES - used_count, 0)
+
+
+def reserve_cells(memory: MemoryLimit, cell_count: int) -> MemoryLimit:
+    """Return the limit for a second table, beside one of `cell_count` cells."""
+    spare_count = max(count_spare_cells(memory, cell_count), int(_MIN_SPARE_FRACTION * count_spare_cells(memory)))
+    return memory._replace(target=BASE_BYTES + _CELL_BYTES * spare_count)
+
+
+def check_sparse_size(row_count: int, column_count: int, memory: MemoryLimit, remedy: str) -> None:
+    """Refuse a sparse table whose dense form exceeds the limit."""
+    if (byte_count := _estimate_bytes(row_count, column_count, 0)) > memory.target:
+        raise InputError(
+            f"Sparse input is made dense, and {row_count:,} x {column_count:,} cells would need about "
+            f"{_format_size(byte_count)} of memory; the limit is {_format_size(memory.target)}. "
+            f"Remove the rarest columns, or {remedy}."
+        )
+
+
+def _format_size(byte_count: float) -> str:
+    return f"{math.ceil(byte_count / 1e8) / 10:g}GB"
+
+
+def _estimate_bytes(row_count: int, column_count: int, text_bytes: float) -> float:
+    return BASE_BYTES + row_count * _estimate_row_bytes(column_count, text_bytes)
+
+
+def _estimate_row_bytes(column_count: int, text_bytes: float) -> float:
+    return _ROW_BYTES + _CELL_BYTES * column_count + _TEXT_COPIES * text_bytes
 
 
 def check_byte_count(byte_count: int) -> None:

@@ -25,6 +25,7 @@ from fsmeta.io.label_join import join_labels
 from fsmeta.io.options import ReadOptions
 from fsmeta.io.readers.formats import Source, list_input_files, read_inheriting_file
 from fsmeta.io.roles import TARGET_NAMES, ColumnRole, find_target
+from fsmeta.io.streams.opening import BoundedSource, open_large_table
 
 
 class SourcePart(NamedTuple):
@@ -82,7 +83,12 @@ def read_source_table(
         All rows and columns of the file.
     """
     inherited = inherited or Inheritance()
-    content, labels, options = read_inheriting_file(os.fspath(source), options, notes, inherited)
+    if isinstance(source, BoundedSource) and (
+        large := open_large_table(source.path, options, source.memory, inherited)
+    ):
+        content, labels, options = large.sample_rows(source.seed, notes), None, large.stream.options
+    else:
+        content, labels, options = read_inheriting_file(os.fspath(source), options, notes, inherited)
     inputs = list_input_files(source, options)
     return read_content(content, labels, options, notes, inputs, columns=columns, inherited=inherited)
 

@@ -14,7 +14,7 @@ from fsmeta.data.test_set import load_test_set
 from fsmeta.io.options import ReadOptions
 
 ROWS = [
-    f"{2 + i % 2}.{100 + i};{('01234', '10001', '20002')[i % 3]};{('Łódź', 'Plzeň')[i // 20]};{i % 2}"
+    f"{2 + i % 5}.{100 + i};{('01234', '10001', '20002')[i % 3]};{('Łódź', 'Plzeň')[i // 20]};{i % 2}"
     for i in range(40)
 ]
 TRAINING_TEXT = "\n".join(["amount;zip;city;y", *ROWS])

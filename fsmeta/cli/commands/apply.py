@@ -6,11 +6,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from fsmeta.cli import reading
+from fsmeta.cli import advising, reading
 from fsmeta.cli.shared import add_options
 from fsmeta.formatting import sanitize_text
 from fsmeta.io.options import ReadOptions
+lazy from fsmeta.data.selection.drift import MAX_COMPARED_ROWS
 lazy from fsmeta.data.selection.saved import read_selection
+lazy from fsmeta.execution.progress import StepDisplay
 lazy from fsmeta.io.writers.output import check_output, write_columns
 
 app = Typer()
@@ -19,10 +21,12 @@ _READING_OPTIONS = ("sheet", "transpose", "labels", "header", "delimiter", "deci
 
 
 @app.command()
-@add_options({name: reading.OPTIONS[name] for name in _READING_OPTIONS})
+@add_options({name: reading.OPTIONS[name] for name in _READING_OPTIONS}, {"memory": advising.OPTIONS["memory"]})
 def apply(
     selection_path: Annotated[Path, Argument(metavar="SELECTION.json", help="From `fsmeta select --save`.")],
-    source: Annotated[str, Argument(metavar="SOURCE", help="A file, or - for standard input. It needs no target.")],
+    source: Annotated[
+        str, Argument(metavar="SOURCE", help="A file, a directory of Parquet parts, or -. It needs no target.")
+    ],
     output_path: Annotated[Path, Option("--out", "-o", metavar="FILE", help="The output: .csv, .parquet or .xlsx.")],
     keep: Annotated[
         list[str] | None, Option(metavar="COL,...", help="Also write these columns, such as an id.")
@@ -30,12 +34,20 @@ def apply(
     **arguments: Any,
 ) -> None:
     """Write the columns of a saved selection from another table, such as a test set or unlabeled rows."""
-    options, selection = ReadOptions(keep=keep or (), **arguments), read_selection(selection_path)
+    options = ReadOptions(keep=keep or (), **{name: arguments[name] for name in _READING_OPTIONS})
+    selection = read_selection(selection_path)
     check_output(output_path, source, options)
     notes: list[str] = []
-    table, names = selection.read_table(source, options, notes)
-    written = write_columns(table, names, output_path, in_given_order=True, types=selection.types)
-    summary = f"Wrote {len(table.frame):,} rows and {len(written):,} columns to {output_path}."
+    if large_table := selection.open_large_table(source, options, advising.get_memory_limit(arguments)):
+        export, sample_size = selection.plan_export(large_table.stream), min(large_table.max_rows, MAX_COMPARED_ROWS)
+        with StepDisplay() as display:
+            row_count, table = export.write_to(output_path, sample_size, notes, display.track_step)
+        written = list(export.names)
+    else:
+        table, names = selection.read_table(source, options, notes)
+        written = write_columns(table, names, output_path, in_given_order=True, types=selection.types)
+        row_count = len(table.frame)
+    summary = f"Wrote {row_count:,} rows and {len(written):,} columns to {output_path}."
     print(*map(sanitize_text, [summary, *notes]), sep="\n")
     for message in selection.describe_drift(table.frame):
         print(f"Warning: {sanitize_text(message)}", file=sys.stderr)

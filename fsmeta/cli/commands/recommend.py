@@ -13,13 +13,12 @@ from fsmeta.cli import advising, reading, server
 from fsmeta.cli.shared import add_options
 from fsmeta.formatting import sanitize_text
 from fsmeta.io.options import ReadOptions
-lazy from fsmeta.advise.models import infer_model_task
 lazy from fsmeta.advise.recommendation import Recommendation
-lazy from fsmeta.data.sources import load
+lazy from fsmeta.data.sampled_dataset import SampledDataset
 
 app = typer.Typer()
 
-_UNFORWARDED_OPTIONS = ("model", "test", "as_json", "report", "jobs")  # The others affect the result.
+_UNFORWARDED_OPTIONS = ("model", "test", "as_json", "report", "jobs", "scheduler")  # The others affect the result.
 
 
 @app.command()
@@ -29,14 +28,15 @@ def recommend(source: advising.Source, **arguments: Any) -> None:
     start_time = advising.get_budget_start(arguments["report"])
     options = reading.read_options(arguments)
     server.apply_options(arguments)
-    with advising.show_progress() as log:
+    with advising.show_progress() as display:
         request = advising.build_request(arguments)
         advising.check_output_path(arguments["report"], source, options, arguments, advising.REPORT_SUFFIXES)
-        log("Reading")
         loading_options = request.constraints.update_options(options)
-        dataset = load(source, loading_options, infer_model_task(request.model))
+        dataset = advising.load_source(source, loading_options, request, advising.get_memory_limit(arguments), display)[
+            0
+        ]
         recommendation = advising.compute_recommendation(
-            dataset, loading_options, request, arguments["test"], start_time, log
+            dataset, loading_options, request, arguments, start_time, display.log_step
         )
     advising.write_report(recommendation, source, loading_options, arguments["report"])
     if arguments["as_json"]:
@@ -50,8 +50,9 @@ def _choose_next_command(recommendation: Recommendation, source: str, models: li
     advice, dataset = recommendation.featured_advice, recommendation.dataset
     command = ["recommend", *(word for name in models for word in ("--model", name))]
     if advice.selector != "none" and advice.columns:
-        stem = Path(source).name.partition(".")[0] if Path(source).is_file() else "table"
-        return ["select", "--model", advice.model, "-o", f"{stem}-selected.csv"]
+        stem = Path(source).name.partition(".")[0] if Path(source).exists() else "table"
+        suffix = "parquet" if isinstance(dataset, SampledDataset) else "csv"
+        return ["select", "--model", advice.model, "-o", f"{stem}-selected.{suffix}"]
     if (goal := recommendation.strategy.next_goal) and dataset.columns.width > 1:
         return ["recommend", "--model", advice.model, "--goal", goal]
     return [*command, "--report", "advice.html"]

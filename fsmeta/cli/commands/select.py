@@ -11,12 +11,12 @@ from fsmeta.cli import advising, reading, server
 from fsmeta.cli.shared import add_options
 from fsmeta.exceptions import InputError, format_names
 lazy from fsmeta.advise.choice import choose_columns
-lazy from fsmeta.advise.models import infer_model_task
 lazy from fsmeta.advise.text.formatting import format_table, wrap_paragraphs
 lazy from fsmeta.advise.text.sentences import describe_dataset, describe_units, list_warnings
+lazy from fsmeta.data.sampled_dataset import SampledDataset
 lazy from fsmeta.data.selection.saved import build_selection
-lazy from fsmeta.data.sources import load_with_source_table
-lazy from fsmeta.io.writers.output import OUTPUT_SUFFIXES, infer_output_types, write_columns
+lazy from fsmeta.io.source_table import SourceTable
+lazy from fsmeta.io.writers.output import OUTPUT_SUFFIXES, check_output_size, infer_output_types, write_columns
 
 app = Typer()
 
@@ -37,7 +37,7 @@ def select(
     start_time = advising.get_budget_start(report_path)
     options = reading.read_options(arguments)
     server.apply_options(arguments)
-    with advising.show_progress() as log:
+    with advising.show_progress() as display:
         request = advising.build_request(arguments, selector)
         advising.check_output_path(output_path, source, options, arguments, OUTPUT_SUFFIXES)
         advising.check_output_path(report_path, source, options, arguments, advising.REPORT_SUFFIXES)
@@ -45,18 +45,26 @@ def select(
         paths = [path.resolve() for path in (output_path, report_path, save) if path is not None]
         if len(set(paths)) < len(paths):
             raise InputError("--out, --report and --save must be different files; one would overwrite another.")
-        log("Reading")
         loading_options = request.constraints.update_options(options)
-        dataset, source_table = load_with_source_table(source, loading_options, infer_model_task(request.model))
+        memory = advising.get_memory_limit(arguments)
+        dataset, table = advising.load_source(source, loading_options, request, memory, display)
+        if isinstance(dataset, SampledDataset):
+            check_output_size(output_path, dataset.table_row_count)
         recommendation = advising.compute_recommendation(
-            dataset, loading_options, request, arguments["test"], start_time, log
+            dataset, loading_options, request, arguments, start_time, display.log_step
         )
         choice, dataset = choose_columns(recommendation, request.model is not None), recommendation.dataset
-        log("Writing")
+        display.log_step("Writing", 0)
         selection = build_selection(dataset, recommendation.summaries, choice.columns, choice.selector)
-        written = write_columns(source_table, selection.written, output_path)
+        if isinstance(table, SourceTable):
+            written, row_count = write_columns(table, selection.written, output_path), len(table.frame)
+        else:
+            assert isinstance(dataset, SampledDataset)
+            export = selection.plan_export(table.stream, dataset.parsed_names)
+            written = list(export.names)
+            row_count, table = export.write_to(output_path, table.max_rows, [], display.track_step)
         if save is not None:
-            replace(selection, written=written, types=infer_output_types(source_table, written)).save_to(save)
+            replace(selection, written=written, types=infer_output_types(table, written)).save_to(save)
     advising.write_report(recommendation, source, loading_options, report_path)
     if as_json:
         output = {"output": str(output_path), "selector": choice.selector, "written": written}
@@ -65,7 +73,7 @@ def select(
     width = len(recommendation.space.names)
     paragraphs = [
         *list_warnings(recommendation),
-        f"Wrote {len(source_table.frame):,} rows and {len(written):,} columns to {output_path}.",
+        f"Wrote {row_count:,} rows and {len(written):,} columns to {output_path}.",
         f"Kept {len(choice.columns):,} of {width:,} {choice.reason}: {format_names(choice.columns)}.",
         " ".join([describe_dataset(dataset, recommendation.row_count), *dataset.notes]),
         *recommendation.notes,

@@ -22,7 +22,7 @@ from fsmeta.io.inference.dates import detect_date_order, has_date_format, parse_
 
 _FALSE_ALARM_RATE = 0.03  # For a whole table.
 _MIN_EFFECT = 0.2  # Cohen's h: from 50% to 60%, from 5% to 10%, or from 0% to 1%.
-_MAX_ROWS = 20_000
+MAX_COMPARED_ROWS = 20_000
 _FLOAT32_TOLERANCE = 1e-7
 _MAX_MESSAGES = 10
 _SHIFTED, _EMPTY, _NEWLY_CODED = "has shifted", "is empty", "is newly coded"
@@ -42,7 +42,7 @@ class _Proportion(NamedTuple):
 
 def sample_rows(frame: pd.DataFrame) -> pd.DataFrame:
     """Return the rows that are compared: all of them, or a seeded sample of a long table."""
-    return frame.sample(_MAX_ROWS, random_state=0) if len(frame) > _MAX_ROWS else frame
+    return frame.sample(MAX_COMPARED_ROWS, random_state=0) if len(frame) > MAX_COMPARED_ROWS else frame
 
 
 def describe_drift(frame: pd.DataFrame, summaries: Mapping[str, ColumnSummary], date_order: str | None) -> list[str]:

@@ -1,7 +1,7 @@
 """A saved selection: the columns that `fsmeta select` wrote, to be taken from other tables by `fsmeta apply`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,15 @@ from fsmeta.io.column_names import find_columns, make_numbered_names
 from fsmeta.io.conventions import Conventions, Inheritance
 from fsmeta.io.inference.cells import build_typed_cells
 from fsmeta.io.inference.missing_markers import MissingMarkers
+from fsmeta.io.limits import MemoryLimit
 from fsmeta.io.options import ReadOptions
 from fsmeta.io.readers.formats import Source
 from fsmeta.io.readers.raw import make_missing_file_error
 from fsmeta.io.source_table import SourceTable, read_content, read_source_table
+from fsmeta.io.streams.base import TableStream
+from fsmeta.io.streams.opening import LargeTable, open_large_table
 from fsmeta.io.writers.column_types import OUTPUT_TYPES
+from fsmeta.io.writers.streaming import StreamExport
 from fsmeta.storage import read_json, write_json
 from fsmeta.versions import __version__
 
@@ -56,21 +60,38 @@ class Selection:
 
     def read_table(self, source: Source, options: ReadOptions, notes: list[str]) -> tuple[SourceTable, list[str]]:
         """Read `source`, and return it with the names to write. The given `options` override the saved ones."""
-        inherited = self._build_inheritance()
-        typed = {*inherited.numeric, *(name for name in self.written if self.types.get(name) != "text")}
-        table = read_source_table(source, typed, replace(options, categorical=self.categorical), notes, inherited)
-        names = table.frame.columns.tolist()
+        options = replace(options, categorical=self.categorical)
+        table = read_source_table(source, self._list_parsed_names(), options, notes, self._build_inheritance())
+        return table, self._list_output_names(table.frame.columns.tolist(), table.conventions.header, source, options)
+
+    def open_large_table(self, source: str, options: ReadOptions, memory: MemoryLimit) -> LargeTable | None:
+        """Open `source` with the saved options, unless it fits in `memory`."""
+        return open_large_table(source, options, memory, self._build_inheritance())
+
+    def plan_export(self, stream: TableStream, parsed_names: Collection[str] | None = None) -> StreamExport:
+        """Plan to write the saved columns of `stream`. By default, all but the saved text columns are parsed."""
+        header = 0 if stream.headers == make_numbered_names(len(stream.headers)) else None
+        names = self._list_output_names(stream.names, header, stream.source, stream.options)
+        parsed_names = self._list_parsed_names() if parsed_names is None else parsed_names
+        return StreamExport(stream, names, parsed_names, self.types, self._build_inheritance())
+
+    def _list_parsed_names(self) -> set[str]:
+        return {*self._build_inheritance().numeric, *(name for name in self.written if self.types.get(name) != "text")}
+
+    def _list_output_names(
+        self, names: list[str], header: int | None, source: Source, options: ReadOptions
+    ) -> list[str]:
         numbered = make_numbered_names(self.source_column_count)
-        is_positional = set(self.columns) <= set(numbered) and table.conventions.header == 0
+        is_positional = set(self.columns) <= set(numbered) and header == 0
         if is_positional and len(names) != len(numbered) and [*names, self.target] != numbered:
             raise InputError(
                 f"{source} has {len(names):,} columns, but the selection was made on {len(numbered):,}. "
                 "Without a header, columns are matched by position."
             )
         self.check_columns(names, str(source))
-        kept = find_columns(options.keep, names)
-        present = [name for name in self.written if name in table.frame]
-        return table, list(dict.fromkeys([*present, *(name for name in names if name in kept)]))
+        kept, available = find_columns(options.keep, names), set(names)
+        present = [name for name in self.written if name in available]
+        return list(dict.fromkeys([*present, *(name for name in names if name in kept)]))
 
     def check_columns(self, names: Sequence[str], table_name: str) -> None:
         """Raise InputError unless `names` includes each selected column."""

@@ -151,6 +151,10 @@ def rename_columns(content: Content, names: list[str]) -> Content:
     return replace(content, column_names=names, declarations=declarations)
 
 
+def count_rows(content: Content) -> int:
+    return content.n_rows if isinstance(content, Cells) else content.num_rows
+
+
 def get_column(content: Content, index: int) -> pa.Array:
     return content.get_strings(np.array([index])) if isinstance(content, Cells) else content.column(index)
 

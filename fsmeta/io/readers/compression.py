@@ -7,9 +7,10 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
-from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, NamedTuple
 lazy from compression import zstd
 
 from fsmeta.exceptions import InputError, format_names
@@ -23,7 +24,7 @@ class Codec(NamedTuple):
     name: str
     suffix: str
     signature: bytes  # A regular expression.
-    open: Callable[[io.BytesIO], Any]
+    open: Callable[[Any], Any]
 
 
 CODECS = (
@@ -33,6 +34,7 @@ CODECS = (
     Codec("Zstandard", ".zst", rb"\x28\xb5\x2f\xfd", lambda stream: zstd.open(stream)),
 )
 ZIP_SUFFIX = ".zip"
+_ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 
 
 def remove_compression_suffix(name: str) -> str:
@@ -43,14 +45,38 @@ def remove_compression_suffix(name: str) -> str:
 def decompress_data(data: bytes, is_table_name: Callable[[str], bool], notes: list[str]) -> bytes:
     """Return `data` decompressed, or unchanged if it is not compressed. `is_table_name` selects a zip's member."""
     for _ in range(_MAX_NESTING_DEPTH):
-        if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        if data.startswith(_ZIP_SIGNATURES):
             data = _extract_table(data, is_table_name, notes)
-        elif codec := next((codec for codec in CODECS if re.match(codec.signature, data)), None):
-            try:
-                data = read_to_limit(codec.open(io.BytesIO(data)))
-            except (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
-                raise InputError(f"Corrupt or incomplete {codec.name} file ({error}).") from error
+        elif codec := _find_codec(data):
+            with _open_codec(codec, io.BytesIO(data)) as stream:
+                data = read_to_limit(stream)
     return data
+
+
+def is_compressed(data: bytes) -> bool:
+    return data.startswith(_ZIP_SIGNATURES) or _find_codec(data) is not None
+
+
+@contextmanager
+def open_decompressed(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """Yield a stream that undoes any of `CODECS`, and the underlying file."""
+    with path.open("rb") as file:
+        codec = _find_codec(file.peek())
+        with _open_codec(codec, file) if codec else file as stream:
+            yield stream, file
+
+
+def _find_codec(data: bytes) -> Codec | None:
+    return next((codec for codec in CODECS if re.match(codec.signature, data)), None)
+
+
+@contextmanager
+def _open_codec(codec: Codec, file: IO[bytes]) -> Iterator[IO[bytes]]:
+    try:
+        with codec.open(file) as stream:
+            yield stream
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+        raise InputError(f"Corrupt or incomplete {codec.name} file ({error}).") from error
 
 
 def _extract_table(data: bytes, is_table_name: Callable[[str], bool], notes: list[str]) -> bytes:

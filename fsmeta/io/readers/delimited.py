@@ -4,8 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -40,13 +40,34 @@ class _ParsedBody(NamedTuple):
     comment_lines: list[int]  # Numbers of the lines that are not rows, such as footnotes.
 
 
+@dataclass(frozen=True)
+class TextLayout:
+    column_names: list[str]
+    declarations: Mapping[str, ColumnDeclaration]
+    dialect: Dialect
+    is_padded: bool  # Whether a space follows each delimiter.
+    first_line: int  # The line number of the first row.
+    offset: int  # Its offset in bytes.
+
+
 def read_delimited(data: bytes, options: ReadOptions, notes: list[str]) -> Cells:
     """Parse `data`, which is UTF-8; `options.encoding` is the encoding of the original file."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(data)))
     if gct := parse_gct_dimensions(data):
         options = replace(options, header=GCT_HEADER_LINE)
-    preamble = _METADATA.match(data)[0]  # type: ignore[index]
-    metadata_count = 0 if options.header else preamble.count(b"\n")
+    layout = find_text_layout(data, options, notes)
+    cells = parse_rows(data, layout, notes)
+    if gct:
+        cells = _extract_gct_metadata(cells, data, layout.dialect.delimiter, gct)
+    elif preamble := _METADATA.match(data)[0]:  # type: ignore[index]
+        rows = (row for _, row in _iter_rows(preamble, layout.dialect.delimiter))
+        cells = replace(cells, sample_metadata=parse_geo_metadata(rows, cells.column_names))
+    return clean_cells(cells, notes)
+
+
+def find_text_layout(data: bytes, options: ReadOptions, notes: list[str]) -> TextLayout:
+    """Find the dialect, the header and the first row. `data` may be only the first lines of a file."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(data)))
+    metadata_count = 0 if options.header else _METADATA.match(data)[0].count(b"\n")  # type: ignore[index]
     if metadata_count:
         notes.append(f"Skipped the metadata above line {metadata_count + 1:,}.")
     lines = _read_head_lines(data, options.header or metadata_count)
@@ -64,29 +85,34 @@ def read_delimited(data: bytes, options: ReadOptions, notes: list[str]) -> Cells
         raise InputError(NO_ROWS_MESSAGE)
 
     first_line = line_numbers[body]
+    dialect = Dialect(delimiter, options.encoding or "utf-8", "\r\n" if lines[0].endswith("\r\n") else "\n")
+    is_padded = _is_padded(head[body:]) or (header is not None and _is_padded([head[header]]))
+    names = [name.strip(" ") for name in names] if is_padded else names
     offset = len("".join(lines[: first_line - 1]).encode())
-    n_lines = (data.count(b"\n", offset) or data.count(b"\r", offset)) + (data[-1:] not in b"\r\n")
+    return TextLayout(names, declarations, dialect, is_padded, first_line, offset)
+
+
+def count_lines(data: bytes, offset: int = 0) -> int:
+    return (data.count(b"\n", offset) or data.count(b"\r", offset)) + (data[-1:] not in b"\r\n")
+
+
+def parse_rows(data: bytes, layout: TextLayout, notes: list[str]) -> Cells:
+    """Parse the rows of `data` from `layout.offset` on."""
+    names, delimiter, first_line = layout.column_names, layout.dialect.delimiter, layout.first_line
+    n_lines = count_lines(data, layout.offset)
     check_size(n_lines, len(names))
-    parsed = _parse_with_arrow(data, offset, len(names), delimiter, first_line, n_lines)
-    parsed = parsed or _parse_row_by_row(data[offset:], names, delimiter, first_line)
+    parsed = _parse_with_arrow(data, layout.offset, len(names), delimiter, first_line, n_lines)
+    parsed = parsed or _parse_row_by_row(data[layout.offset :], names, delimiter, first_line)
     if parsed.comment_lines:
         notes.append(f"Skipped a comment on line {format_names(map(str, parsed.comment_lines))}.")
-    dialect = Dialect(delimiter, options.encoding or "utf-8", "\r\n" if lines[0].endswith("\r\n") else "\n")
-    cells = Cells(names, parsed.cells, parsed.line_numbers, dialect, declarations=declarations)
-    if _is_padded(head[body:]) or (header is not None and _is_padded([head[header]])):
-        text = pc.utf8_trim(cells.text, " ")
-        cells = replace(cells, column_names=[name.strip(" ") for name in names], text=text)
-    if gct:
-        cells = _extract_gct_metadata(cells, data, delimiter, gct)
-    elif preamble:
-        rows = (row for _, row in _iter_rows(preamble, delimiter))
-        cells = replace(cells, sample_metadata=parse_geo_metadata(rows, cells.column_names))
+    text = pc.utf8_trim(parsed.cells, " ") if layout.is_padded else parsed.cells
+    cells = Cells(names, text, parsed.line_numbers, layout.dialect, declarations=layout.declarations)
     # Line breaks at the end of the file are not rows.
     trailing_count = len(re.search(rb"[\r\n]*\Z", data[-1000:])[0].splitlines()[1:])  # type: ignore[index]
     if trailing_count:
         rows_before = np.flatnonzero(cells.line_numbers < first_line + n_lines - trailing_count)
         cells = cells.take_subset(np.arange(cells.n_columns), rows_before)
-    return clean_cells(cells, notes)
+    return cells
 
 
 def _is_padded(rows: list[list[str]]) -> bool:

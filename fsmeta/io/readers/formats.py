@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from fsmeta.exceptions import InputError, format_names, make_unknown_name_error
-from fsmeta.io.column_names import deduplicate_names, make_numbered_names, match_names
+from fsmeta.io.column_names import deduplicate_names, make_numbered_names
 from fsmeta.io.conventions import Inheritance
 from fsmeta.io.inference.cells import Cells, Content, rename_columns
 from fsmeta.io.label_join import list_label_keys
@@ -24,9 +24,11 @@ from fsmeta.io.readers.feather import is_feather, read_feather
 from fsmeta.io.readers.json_records import is_json, read_json
 from fsmeta.io.readers.parquet import is_parquet, read_parquet
 from fsmeta.io.readers.raw import STANDARD_INPUT, make_missing_file_error, read_bytes
+from fsmeta.io.readers.sample_metadata import parse_gct_dimensions
 from fsmeta.io.readers.statistical import is_sas, is_spss, is_stata, read_sas, read_spss, read_stata
 from fsmeta.io.readers.svmlight import add_absent_features, is_svmlight, read_svmlight
 from fsmeta.io.readers.unsupported import check_unsupported_signatures
+from fsmeta.io.streams.parquet import PART_SUFFIXES, ParquetStream, list_parts
 from fsmeta.io.transposition import transpose_content
 
 type Source = str | os.PathLike[str]
@@ -53,6 +55,27 @@ FORMATS = (
     FileFormat("ARFF", (".arff",), is_arff, lambda data, *_: read_arff_table(data), is_text=True),
     FileFormat("CSV", (".csv", ".tab", ".tsv"), lambda _: True, read_delimited, is_text=True),
 )
+
+
+def find_binary_format(data: bytes) -> FileFormat | None:
+    return next((entry for entry in FORMATS if not entry.is_text and entry.matches(data)), None)
+
+
+def _find_text_format(data: bytes) -> FileFormat:
+    return next(entry for entry in FORMATS if entry.is_text and entry.matches(data))
+
+
+def is_plain_delimited(text: bytes) -> bool:
+    return _find_text_format(text).read is read_delimited and not parse_gct_dimensions(text)
+
+
+def is_table_directory(path: Path) -> bool:
+    """Test for a directory that has Parquet parts at any depth, and no table of another format beside them."""
+    if not path.is_dir():
+        return False
+    names = [entry.name for entry in path.iterdir() if entry.is_file() and entry.name[0] != "_"]
+    has_other_tables = any(_is_table_name(name) and not name.lower().endswith(PART_SUFFIXES) for name in names)
+    return not has_other_tables and bool(list_parts(path))
 
 
 def list_table_files(source: Source) -> list[str]:
@@ -82,7 +105,9 @@ def _is_table_name(name: str) -> bool:
 
 def list_input_files(source: Source, options: ReadOptions) -> list[str]:
     """List the files that reading `source` may open."""
-    return [*list_table_files(source), *filter(None, [options.labels])]
+    path = Path(source).expanduser()
+    files = map(str, list_parts(path)) if is_table_directory(path) else list_table_files(source)
+    return [*files, *filter(None, [options.labels])]
 
 
 def read_file(source: str, options: ReadOptions, notes: list[str]) -> tuple[Content, Content | None]:
@@ -97,9 +122,16 @@ def read_inheriting_file(
 
     Also return `options` completed with that layout.
     """
-    data, sheet = _read_data(source, notes), inherited.conventions.sheet
-    with _add_source_to_errors(source):
-        if options.sheet is None and sheet and is_workbook(data) and sheet in list_sheet_names(data):
+    return read_inheriting_data(source, _read_data(source, notes), options, notes, inherited)
+
+
+def read_inheriting_data(
+    source: str, data: bytes | pa.Table, options: ReadOptions, notes: list[str], inherited: Inheritance
+) -> tuple[Content, Content | None, ReadOptions]:
+    """Like `read_inheriting_file`, for the `data` of `source` or of its first rows."""
+    sheet = inherited.conventions.sheet
+    with add_source_to_errors(source):
+        if options.sheet is None and sheet and sheet in _list_sheets(data):
             options = replace(options, sheet=sheet)
     results, errors, required = [], [], set(inherited.required)
     for layout in inherited.conventions.list_layouts(options):
@@ -123,18 +155,25 @@ def read_inheriting_file(
     return content, labels, layout
 
 
-def _read_data(source: str, notes: list[str]) -> bytes:
-    with _add_source_to_errors(source):
+def _list_sheets(data: bytes | pa.Table) -> list[str]:
+    return list_sheet_names(data) if isinstance(data, bytes) and is_workbook(data) else []
+
+
+def _read_data(source: str, notes: list[str]) -> bytes | pa.Table:
+    """Return the bytes of a file, or the table in a directory of Parquet parts."""
+    if is_table_directory(Path(source).expanduser()):
+        return ParquetStream(source, ReadOptions(), Inheritance()).read_table()
+    with add_source_to_errors(source):
         return decompress_data(read_bytes(source), _is_table_name, notes)
 
 
 def _read_tables(
-    source: str, data: bytes, options: ReadOptions, notes: list[str], inherited: Inheritance
+    source: str, data: bytes | pa.Table, options: ReadOptions, notes: list[str], inherited: Inheritance
 ) -> tuple[Content, Content | None]:
-    with _add_source_to_errors(source):
+    with add_source_to_errors(source):
         content = _parse_content(data, options, notes, inherited)
     labels = _read_labels(data, options, notes)
-    with _add_source_to_errors(source):
+    with add_source_to_errors(source):
         if options.transpose:
             content = transpose_content(content, [] if labels is None else list_label_keys(labels), notes)
         elif isinstance(content, Cells) and options.target in content.sample_metadata:
@@ -143,22 +182,19 @@ def _read_tables(
 
 
 def _match_columns(content: Content, inherited: Inheritance) -> Content:
-    expected = [*inherited.required, *inherited.optional]
-    return rename_columns(
-        content, match_names(content.column_names, expected, inherited.conventions.case_sensitive_columns)
-    )
+    return rename_columns(content, inherited.match_headers(content.column_names))
 
 
-def _read_labels(data: bytes, options: ReadOptions, notes: list[str]) -> Content | None:
+def _read_labels(data: bytes | pa.Table, options: ReadOptions, notes: list[str]) -> Content | None:
     """Read `options.labels`, which names a file or a sheet of the workbook `data`."""
     if options.labels is None:
         return None
-    sheets = list_sheet_names(data) if is_workbook(data) else []
+    sheets = _list_sheets(data)
     sheet = options.labels if options.labels in sheets else None
     if sheets and not sheet and not Path(options.labels).expanduser().exists():
         raise make_unknown_name_error("file or sheet", options.labels, sheets)
     label_notes: list[str] = []
-    with _add_source_to_errors(f"the sheet {sheet!r}" if sheet else options.labels):
+    with add_source_to_errors(f"the sheet {sheet!r}" if sheet else options.labels):
         data = data if sheet else decompress_data(read_bytes(options.labels), _is_table_name, label_notes)
         labels = _parse_content(data, ReadOptions(sheet=sheet, missing=options.missing), label_notes, Inheritance())
     notes += [f"Labels: {note}" for note in label_notes]
@@ -166,7 +202,7 @@ def _read_labels(data: bytes, options: ReadOptions, notes: list[str]) -> Content
 
 
 @contextmanager
-def _add_source_to_errors(source: str) -> Iterator[None]:
+def add_source_to_errors(source: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
@@ -176,10 +212,12 @@ def _add_source_to_errors(source: str) -> Iterator[None]:
         raise InputError(f"Cannot read {name}. {getattr(error, 'strerror', None) or error}") from error
 
 
-def _parse_content(data: bytes, options: ReadOptions, notes: list[str], inherited: Inheritance) -> Content:
-    if options.sheet is not None and not is_workbook(data):
+def _parse_content(data: bytes | pa.Table, options: ReadOptions, notes: list[str], inherited: Inheritance) -> Content:
+    if options.sheet is not None and not (isinstance(data, bytes) and is_workbook(data)):
         raise InputError("--sheet applies only to workbooks, and the file is not a workbook.")
-    file_format = next((entry for entry in FORMATS if not entry.is_text and entry.matches(data)), None)
+    if not isinstance(data, bytes):
+        return data
+    file_format = find_binary_format(data)
     if file_format is None:
         check_unsupported_signatures(data)
         data, encoding = decode_to_utf8(data, options.encoding, inherited.conventions.encoding)
@@ -188,7 +226,7 @@ def _parse_content(data: bytes, options: ReadOptions, notes: list[str], inherite
         if encoding == "cp1252" and options.encoding is None and inherited.conventions.encoding != encoding:
             notes.append("The text was decoded as Windows-1252; if names look wrong, specify its --encoding.")
         options = replace(options, encoding=encoding)
-        file_format = next(entry for entry in FORMATS if entry.is_text and entry.matches(data))
+        file_format = _find_text_format(data)
     content = file_format.read(data, options, notes)
     if file_format.matches is is_svmlight:
         content = add_absent_features(content, inherited.required)

@@ -116,6 +116,15 @@ def _is_data_row(grid: np.ndarray, kinds: CellKinds, row: int) -> bool:
 
 def clean_cells(cells: Cells, notes: list[str]) -> Cells:
     """Remove empty rows, repeated headers, totals, footnotes, and columns with neither a name nor a value."""
+    if not len(rows := find_data_rows(cells, notes, has_footer=True)):
+        raise InputError(NO_ROWS_MESSAGE)
+    unnamed = np.flatnonzero([not name.strip() for name in cells.column_names])
+    blank_columns = unnamed[_is_blank(cells, unnamed, rows).all(axis=1)]
+    return cells.take_subset(np.setdiff1d(np.arange(cells.n_columns), blank_columns), rows)
+
+
+def find_data_rows(cells: Cells, notes: list[str], has_footer: bool) -> np.ndarray:
+    """Return the indices of the rows that are not empty, a repeated header or, with `has_footer`, a footer."""
     names, columns, blank_rows = cells.column_names, np.arange(cells.n_columns), np.arange(cells.n_rows)
     for block in np.array_split(columns, [1, 2, 4, 16]):
         blank_rows = blank_rows[_is_blank(cells, block, blank_rows).all(axis=0)]
@@ -129,16 +138,12 @@ def clean_cells(cells: Cells, notes: list[str]) -> Cells:
     if repeats := [row for row in np.flatnonzero(starts_like_header)[:1000] if cells.get_row(row) == names]:
         is_data[repeats] = False
         notes.append(f"Skipped a repeat of the header on line {format_names(map(str, cells.line_numbers[repeats]))}.")
-    for row in np.flatnonzero(is_data)[:-20:-1]:
+    for row in np.flatnonzero(is_data)[:-20:-1] if has_footer else ():
         if not _is_footer(cells, row):
             break
         is_data[row] = False
         notes.append(f"{cells.format_location(0, row)} was skipped: it is a total or a comment below the table.")
-    rows = np.flatnonzero(is_data)
-    if not len(rows):
-        raise InputError(NO_ROWS_MESSAGE)
-    unnamed = np.flatnonzero([not name.strip() for name in names])
-    return cells.take_subset(np.setdiff1d(columns, unnamed[_is_blank(cells, unnamed, rows).all(axis=1)]), rows)
+    return np.flatnonzero(is_data)
 
 
 def _is_blank(cells: Cells, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:

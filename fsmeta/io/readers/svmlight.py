@@ -30,6 +30,11 @@ def add_absent_features(table: pa.Table, names: Iterable[str]) -> pa.Table:
     return pa.table([*table.columns, *[pa.array(np.zeros(table.num_rows))] * len(absent)], schema=schema)
 
 
+def measure_svmlight(data: bytes) -> tuple[int, int]:
+    """Return the line count and the highest feature index."""
+    return len(data.splitlines()), max(map(int, set(re.findall(rb"[ \t](\d{1,18}):", data))), default=0)
+
+
 def read_svmlight(data: bytes) -> pa.Table:
     """Return the columns `feature_N`, where N is the index in the file, then `qid` if there is one, and `label`."""
     try:

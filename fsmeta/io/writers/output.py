@@ -9,11 +9,12 @@ from pathlib import Path
 from fsmeta.exceptions import InputError, format_names
 from fsmeta.io.column_names import find_column
 from fsmeta.io.options import ReadOptions
-from fsmeta.io.readers.formats import Source, list_input_files
+from fsmeta.io.readers.formats import Source, is_table_directory, list_input_files
 from fsmeta.io.readers.raw import STANDARD_INPUT
 from fsmeta.io.source_table import SourceTable
 from fsmeta.io.writers.column_types import get_type_name
-from fsmeta.io.writers.tables import SourceColumn, to_typed_array, write_parquet, write_text, write_workbook
+from fsmeta.io.writers.tables import Batches, SourceColumn, to_typed_array, write_parquet, write_text, write_workbook
+from fsmeta.io.writers.workbook import check_sheet_size
 from fsmeta.storage import remove_abandoned_files, write_atomically
 
 OUTPUT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
@@ -24,6 +25,14 @@ def check_output(
 ) -> None:
     """Raise before any work is done if `path` is not writable or is one of the input files."""
     _validate_path(Path(path).expanduser(), list_input_files(source, options or ReadOptions()), suffixes)
+    directory, path = Path(source).expanduser().resolve(), Path(path).expanduser().resolve()
+    if path.is_relative_to(directory) and path.name.lower().endswith(OUTPUT_SUFFIXES) and is_table_directory(directory):
+        raise InputError(f"{path} is inside the input directory, whose table it would change. Write it elsewhere.")
+
+
+def check_output_size(path: Path, row_count: int) -> None:
+    if path.suffix.lower() == ".xlsx":
+        check_sheet_size(row_count + 1, 1)
 
 
 def write_columns(
@@ -37,22 +46,27 @@ def write_columns(
 
     A column gets its type in `types`, which is from `infer_output_types`, if that changes none of its values.
     """
-    path = Path(path).expanduser()
-    suffix = _validate_path(path, table.inputs, OUTPUT_SUFFIXES)
     columns = _collect_columns(table, names, in_given_order, types or {})
+    write_batches([columns], path, table.inputs)
+    return [column.name for column in columns]
+
+
+def write_batches(batches: Batches, path: Source, inputs: Sequence[str]) -> None:
+    """Write `path` in the format of its suffix. It appears only once all `batches` are written."""
+    path = Path(path).expanduser()
+    suffix = _validate_path(path, inputs, OUTPUT_SUFFIXES)
     remove_abandoned_files(path.resolve())
     try:
         with write_atomically(path.resolve()) as temporary_path:
             if suffix == ".parquet":
-                write_parquet(columns, temporary_path)
+                write_parquet(batches, temporary_path)
             elif suffix == ".xlsx":
-                write_workbook(columns, temporary_path)
+                write_workbook(batches, temporary_path)
             else:
-                write_text(columns, temporary_path, suffix, table.inputs)
+                write_text(batches, temporary_path, suffix, inputs)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
         raise OSError(f"Cannot write {path}: {reason}.") from error
-    return [column.name for column in columns]
 
 
 def infer_output_types(table: SourceTable, names: Iterable[str]) -> dict[str, str]:

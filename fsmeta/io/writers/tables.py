@@ -3,7 +3,7 @@
 import csv
 import datetime
 import gzip
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -23,6 +23,7 @@ from fsmeta.io.writers.column_types import cast_losslessly
 from fsmeta.io.writers.workbook import check_sheet_size, write_sheet
 
 _BATCH_CELLS = 200_000
+_DICTIONARY_TEST_ROWS, _MAX_DISTINCT_FRACTION = 10_000, 0.9
 _INTEGER = r"^\s*[+-]?\d+\s*$"
 
 
@@ -31,7 +32,7 @@ class SourceColumn(NamedTuple):
     header: str  # The name in the source, which may be blank or duplicated.
     part: SourcePart
     column_index: int
-    parsed: pd.Series
+    parsed: pd.Series | None  # Needed only to give text cells a type.
     has_unit: bool  # If True, `parsed` lacks the unit that the cells have.
     type_name: str | None = None  # The output type that the column had in an earlier file.
 
@@ -51,8 +52,22 @@ class SourceColumn(NamedTuple):
         return values if rows is None else np.where(rows < 0, "", values[rows])
 
 
-def write_parquet(columns: Sequence[SourceColumn], path: Path) -> None:
-    pq.write_table(pa.table({column.name: to_typed_array(column) for column in columns}), path)
+type Batches = Iterable[Sequence[SourceColumn]]  # One or more, with the same columns and types.
+
+
+def write_parquet(batches: Batches, path: Path) -> None:
+    tables = (pa.table({column.name: to_typed_array(column) for column in columns}) for columns in batches)
+    first = next(tables)
+    repeating = [name for name in first.column_names if not _has_distinct_floats(first[name])]
+    with pq.ParquetWriter(path, first.schema, use_dictionary=repeating) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
+def _has_distinct_floats(array: pa.ChunkedArray) -> bool:
+    """Test for a column that a dictionary would not compress, and would make several times slower to write."""
+    head = array[:_DICTIONARY_TEST_ROWS]
+    return array.type in (pa.float32(), pa.float64()) and len(head.unique()) > _MAX_DISTINCT_FRACTION * len(head)
 
 
 def to_typed_array(column: SourceColumn) -> pa.Array:
@@ -62,7 +77,7 @@ def to_typed_array(column: SourceColumn) -> pa.Array:
 def _infer_typed_array(column: SourceColumn) -> pa.Array:
     """Convert numbers, booleans, dates and missing values to native types, and leave other cells unchanged."""
     cells = column.get_source_array()
-    if not isinstance(column.part.content, Cells):
+    if column.parsed is None or not isinstance(column.part.content, Cells):
         return cells
     missing, sheet_values = column.parsed.isna().to_numpy(), column.get_sheet_values()
     stored_types = set() if sheet_values is None else set(map(type, sheet_values[~missing]))
@@ -86,7 +101,8 @@ def _infer_typed_array(column: SourceColumn) -> pa.Array:
     return cells
 
 
-def write_text(columns: Sequence[SourceColumn], path: Path, suffix: str, inputs: Sequence[str]) -> None:
+def write_text(batches: Batches, path: Path, suffix: str, inputs: Sequence[str]) -> None:
+    columns = next(batches := iter(batches))
     delimiter, encoding, newline = columns[0].dialect or Dialect()
     if suffix.startswith(".tsv"):
         delimiter = "\t"
@@ -100,7 +116,8 @@ def write_text(columns: Sequence[SourceColumn], path: Path, suffix: str, inputs:
         output = SimpleNamespace(write=lambda line: stream.write(line[:-2] + newline))
         writer = csv.writer(output, delimiter=delimiter, lineterminator="\r\n")
         writer.writerow(column.header if column.dialect else escape_formula(column.header) for column in columns)
-        writer.writerows(_iter_rows([_to_csv_cells(column) for column in columns]))
+        for batch in chain([columns], batches):
+            writer.writerows(_iter_rows([_to_csv_cells(column) for column in batch]))
 
 
 def _iter_rows(arrays: Sequence[pa.Array | np.ndarray]) -> Iterator[tuple]:
@@ -121,9 +138,18 @@ def _to_csv_cells(column: SourceColumn) -> pa.Array:
     return pa.array([None if cell is None else escape_formula(str(cell)) for cell in cells.to_pylist()], pa.string())
 
 
-def write_workbook(columns: Sequence[SourceColumn], path: Path) -> None:
-    check_sheet_size(len(columns[0].parsed) + 1, len(columns))
-    write_sheet(chain([[column.header for column in columns]], _iter_rows(list(map(_to_sheet_values, columns)))), path)
+def write_workbook(batches: Batches, path: Path) -> None:
+    def iter_sheet_rows() -> Iterator[Sequence]:
+        row_count = 0
+        for columns in batches:
+            if not row_count:
+                yield [column.header for column in columns]
+            arrays = list(map(_to_sheet_values, columns))
+            row_count += len(arrays[0])
+            check_sheet_size(row_count + 1, len(columns))
+            yield from _iter_rows(arrays)
+
+    write_sheet(iter_sheet_rows(), path)
 
 
 def _to_sheet_values(column: SourceColumn) -> pa.Array | np.ndarray:

@@ -1,0 +1,1 @@
+"""Tables that are read in batches of rows, since they may exceed the memory."""
