@@ -11,8 +11,7 @@ from fsmeta.advise.limits import subsample_split
 from fsmeta.advise.models import RequestedModel
 from fsmeta.advise.problem import SelectionProblem
 from fsmeta.advise.schema import Advice, Effect, Point
-from fsmeta.advise.search.choices import list_default_orders
-from fsmeta.advise.search.paths import PATH_NAMES
+from fsmeta.advise.search.paths import PATH_NAMES, list_default_orders
 from fsmeta.advise.search.plan import SearchPlan
 from fsmeta.advise.search.size_search import SizeSearch
 from fsmeta.data.training_set import TrainingSet

@@ -11,6 +11,7 @@ from fsmeta.data.training_set import TrainingSet
 
 _COST_TOLERANCE = 1 + 1e-9  # A sum of costs may exceed its exact value by rounding.
 _MIN_COST_FRACTION = 0.01  # The weight of a free column, relative to the cheapest other one.
+_MIN_SEARCH_SIZE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +46,21 @@ class ColumnSpace:
     @cached_property
     def unit_weights(self) -> np.ndarray:
         """How much of what is limited or minimized each value of `units` takes: its cost, or else its column count."""
-        sizes, costs = np.maximum(np.bincount(self.units, minlength=len(self.names)), 1), self.unit_costs
-        if not (costs.any() and (self.minimizes_cost or not self.is_affordable(costs.sum()))):
-            return sizes.astype(np.float64)
+        sizes, costs = self._unit_sizes, self.unit_costs
+        if not self._weighs_costs:
+            return sizes
         # With both limits, a unit takes its fraction of each.
         column_cost = self.max_cost / self.max_count if self.max_cost and self.max_count else 0
         return costs + sizes * max(column_cost, _MIN_COST_FRACTION * costs[costs > 0].min())
+
+    @cached_property
+    def is_free(self) -> np.ndarray:
+        """The mask of the values of `units` that cost nothing, if `unit_weights` are costs."""
+        return (self.unit_costs == 0) & self._weighs_costs
+
+    def list_weightings(self) -> list[np.ndarray]:
+        """Return the weights worth a greedy search each. Cheap units may use up `max_cost` before a valuable one."""
+        return [self.unit_weights, *[self._unit_sizes] * (self._weighs_costs and not self.minimizes_cost)]
 
     @cached_property
     def units(self) -> np.ndarray:
@@ -82,6 +92,10 @@ class ColumnSpace:
         spent = self.compute_cost(self.required_columns) + np.cumsum(costs[order]) - costs[order]
         size = sizes[order][[self.is_affordable(cost) for cost in spent]].sum()
         return int(min(size, (self.max_count or np.inf) - len(self.required_columns)))
+
+    def get_search_size(self, row_count: int) -> int:
+        """Return the largest size to try. Under `max_correlation`, each kept column costs a pass over the table."""
+        return self.max_size if self.max_correlation is None else min(self.max_size, max(row_count, _MIN_SEARCH_SIZE))
 
     def find_indices(self, names: Sequence[str]) -> np.ndarray:
         """Return the ascending indices of those of `names` that selection sees."""
@@ -126,6 +140,14 @@ class ColumnSpace:
                 other = subset[index + 1 + associations.argmax()]
                 return self.names[column], self.names[other], float(associations.max())
         return None
+
+    @cached_property
+    def _unit_sizes(self) -> np.ndarray:
+        return np.maximum(np.bincount(self.units, minlength=len(self.names)), 1.0)
+
+    @cached_property
+    def _weighs_costs(self) -> bool:
+        return bool(self.unit_costs.any() and (self.minimizes_cost or not self.is_affordable(self.unit_costs.sum())))
 
     @cached_property
     def _index_by_name(self) -> dict[str, int]:

@@ -83,6 +83,36 @@ def test_weak_columns_are_kept_at_any_work_limit(search_cost, resample_count, se
     assert ("compared on a sample" in str(recommendation)) == (search_cost < 0.1)
 
 
+def make_rare_effects(seed):
+    """x3 and x4 are 1 in one training row and in two, and so are x5 and x6, which have no effect."""
+    X, y = make_table([1, 1, 1] + [0] * 9, 21_000, seed, is_regression=True)
+    X[:, 3:7] = np.random.default_rng(seed).random((21_000, 4)) < 0.003
+    X[:1000, 3:7] = 0
+    X[[10, 20, 30, 40, 50, 60], [3, 4, 4, 5, 6, 6]] = 1
+    return X, y + 7 * X[:, 3:5].sum(axis=1)
+
+
+def test_bound_holds_for_effects_in_one_or_two_rows():
+    tables = list(map(make_rare_effects, range(5)))
+    subsets = [find_advice(X[:1000], y[:1000], "linear", tolerance=0.01).columns for X, y in tables]
+    assert max(compute_fresh_loss(*table, 1000, subset) for table, subset in zip(tables, subsets, strict=True)) < 0.01
+    assert np.mean(list(map(len, subsets))) < 8
+
+
+def test_rare_column_that_the_model_cannot_split_on_is_dropped():
+    X, y = make_rare_effects(0)
+    assert find_advice(X[:1000], y[:1000], "lightgbm", tolerance=0.02).columns == ["x0", "x1", "x2"]
+
+
+@pytest.mark.parametrize("model", ["logistic", "lightgbm"])
+def test_pipeline_reproduces_a_subset_that_needed_no_search(model):
+    X, y = make_table(0.8 ** np.arange(15), 400)
+    recommendation = recommend(X, y, model, k=6, require=[9], measure=False)
+    advice = recommendation.primary_advice
+    assert advice.checked_fits == 0
+    assert recommendation.pipeline().fit(X, y)[:-2].get_feature_names_out().tolist() == advice.columns
+
+
 def test_few_rows_give_only_a_best_estimate():
     y = np.arange(60) % 2
     X = 10 * y[:, None] + np.random.default_rng(0).normal(size=(60, 4))
@@ -113,7 +143,7 @@ def test_measured_loss_replaces_the_estimate_of_the_search():
 def test_repeated_folds_do_not_shrink_the_interval():
     X, y = make_table(STRONG, 500)
     splits = list(KFold(3, shuffle=True, random_state=0).split(X))
-    once, repeated = (find_advice(X, y, "logistic", cv=splits * count, tolerance=0.03).compact for count in (1, 3))
+    once, repeated = (find_advice(X, y, "logistic", cv=splits * count, tolerance=0.03).compact for count in (2, 5))
     assert np.ptp(repeated.interval) == pytest.approx(np.ptp(once.interval), rel=0.3)
 
 

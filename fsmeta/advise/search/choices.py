@@ -3,10 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fsmeta.advise.models import LINEAR_MODELS, TREE_MODELS, RequestedModel
-from fsmeta.advise.search.paths import OWN_IMPORTANCE, SelectorSpec, list_halving_sizes
+from fsmeta.advise.search.paths import OWN_IMPORTANCE, SelectorSpec, list_default_orders, list_halving_sizes
 from fsmeta.advise.search.size_search import Curve, CurvePoint, SizeSearch
-from fsmeta.selectors.constrained import FORWARD, PENALIZED_BOOSTING
 
 CONFIDENCE = 0.9  # One-sided.
 REJECTION_CONFIDENCE = 0.8  # That a size is too small, for the search to skip all smaller halving sizes.
@@ -49,12 +47,6 @@ def find_best_subset(search: SizeSearch, list_rankings: RankingSource) -> Choice
     return _choose_best(search, curves)
 
 
-def list_default_orders(model: RequestedModel) -> list[SelectorSpec]:
-    """Return the orders that honour constraints and need no forecast, the one that suits `model` best first."""
-    names = [FORWARD] if model.family in LINEAR_MODELS else [PENALIZED_BOOSTING, FORWARD]
-    return [(name, {}) for name in names[: 1 if model.family in TREE_MODELS else None]]
-
-
 def _make_curves(search: SizeSearch, list_rankings: RankingSource) -> list[Curve]:
     orders = list_default_orders(search.model)
     if search.problem.space.is_constrained:
@@ -66,7 +58,8 @@ def _make_curves(search: SizeSearch, list_rankings: RankingSource) -> list[Curve
 
 def _list_sizes(search: SizeSearch) -> list[int]:
     space = search.problem.space
-    sizes = list_halving_sizes(space.max_size)[0 if space.has_limits else 1 :] if space.max_size else []
+    max_size = space.get_search_size(search.train.n_rows)
+    sizes = list_halving_sizes(max_size)[0 if space.has_limits else 1 :] if max_size else []
     return [*sizes, 0] if len(space.required_columns) else sizes
 
 

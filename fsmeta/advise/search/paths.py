@@ -10,16 +10,18 @@ import numpy as np
 
 from fsmeta import selectors
 from fsmeta.advise.limits import WorkLimits
+from fsmeta.advise.models import LINEAR_MODELS, TREE_MODELS, RequestedModel
 from fsmeta.data.column_space import ColumnSpace
 from fsmeta.data.dependence.group_screening import screen_group_columns
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.scoring import resolve_scorer
 from fsmeta.evaluation.subset_evaluator import SubsetEvaluator
 from fsmeta.meta.portfolio import MAX_SUBSET_SIZE, Candidate, select_subsets
-from fsmeta.selectors.constrained import ORDER_FUNCTIONS
+from fsmeta.selectors.constrained import COMPARISON, ELIMINATION, FORWARD, ORDER_METHODS
+from fsmeta.selectors.constrained.ordering import Ordering
 
 OWN_IMPORTANCE = "own-importance"
-PATH_NAMES = (OWN_IMPORTANCE, *ORDER_FUNCTIONS)  # The selectors that are not in the registry.
+PATH_NAMES = (OWN_IMPORTANCE, *ORDER_METHODS)  # The selectors that are not in the registry.
 
 type SelectorSpec = tuple[str, Mapping[str, Any]]  # A name, and settings.
 
@@ -34,18 +36,26 @@ def list_halving_sizes(width: int) -> list[int]:
     return [-(-width // 2**step) for step in range((width - 1).bit_length() + 1)]
 
 
+def list_default_orders(model: RequestedModel) -> list[SelectorSpec]:
+    """Return the orders that honour constraints and need no forecast, the one that suits `model` best first."""
+    names = [FORWARD] if model.family in LINEAR_MODELS else [ELIMINATION, FORWARD]
+    return [(name, {}) for name in names[: 1 if model.family in TREE_MODELS else None]]
+
+
+def get_sizing_order(model: RequestedModel) -> str | None:
+    """Return an order that fits a model like `model`, and can therefore choose the size without a search."""
+    return FORWARD if model.family in LINEAR_MODELS else COMPARISON if model.family in TREE_MODELS else None
+
+
 def make_path(
     name: str, settings: Mapping[str, Any], evaluator: SubsetEvaluator, estimator: Any, space: ColumnSpace, seed: int
 ) -> Path:
     """Make the path `name` on the training rows of `evaluator`."""
     if name == OWN_IMPORTANCE:
         return EliminationPath(evaluator, estimator)
-    train = _subsample_rows(evaluator.train, seed)
-    return (
-        ConstrainedPath(train, name, space, seed)
-        if name in ORDER_FUNCTIONS
-        else RankingPath(train, name, settings, seed)
-    )
+    if name in ORDER_METHODS:
+        return ConstrainedPath(evaluator.train, name, space, seed)
+    return RankingPath(_subsample_rows(evaluator.train, WorkLimits.ranking_rows, seed), name, settings, seed)
 
 
 def select_columns(
@@ -62,8 +72,13 @@ def select_columns(
     )
 
 
-def _subsample_rows(train: TrainingSet, seed: int) -> TrainingSet:
-    rows = train.task.subsample_indices(train.y, WorkLimits.ranking_rows, seed, WorkLimits.ranking_rows // 20)
+def count_ordering_rows(train: TrainingSet, row_count: int) -> int:
+    """Return how many of `row_count` rows of `train` one of `ORDER_METHODS` sees."""
+    return min(row_count, WorkLimits.ranking_rows, WorkLimits().get_max_rows(train))
+
+
+def _subsample_rows(train: TrainingSet, max_rows: int, seed: int) -> TrainingSet:
+    rows = train.task.subsample_indices(train.y, max_rows, seed, max_rows // 20)
     return train if len(rows) == train.n_rows else train.take_rows(rows)
 
 
@@ -99,15 +114,17 @@ class RankingPath:
 
 
 class ConstrainedPath:
-    """One of `ORDER_FUNCTIONS`, computed once for the largest feasible size."""
+    """One of `ORDER_METHODS`, computed once for the largest feasible size."""
 
     def __init__(self, train: TrainingSet, name: str, space: ColumnSpace, seed: int) -> None:
-        self._compute_order = cache(
-            lambda: ORDER_FUNCTIONS[name](screen_group_columns(train), space, space.max_size, seed)
-        )
+        def compute_ordering() -> Ordering:
+            sample = _subsample_rows(train, count_ordering_rows(train, train.n_rows), seed)
+            return ORDER_METHODS[name].order_columns(screen_group_columns(sample), space, seed)
+
+        self.get_ordering = cache(compute_ordering)
 
     def rank_columns(self, size: int) -> np.ndarray:
-        return self._compute_order()
+        return self.get_ordering().columns
 
 
 def eliminate_columns(evaluator: SubsetEvaluator, estimator: Any, size: int) -> np.ndarray:

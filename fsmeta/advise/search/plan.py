@@ -5,9 +5,10 @@ from typing import NamedTuple
 from fsmeta.advise.limits import subsample_split
 from fsmeta.advise.models import RequestedModel
 from fsmeta.advise.problem import SelectionProblem
-from fsmeta.advise.search.paths import list_halving_sizes
+from fsmeta.advise.search.paths import count_ordering_rows, list_default_orders, list_halving_sizes
 from fsmeta.data.splits import Split
 from fsmeta.data.training_set import TrainingSet
+from fsmeta.selectors.constrained import ORDER_METHODS
 
 BISECTION_COUNT = 2
 MAX_CURVES = 2
@@ -21,6 +22,12 @@ class SearchPlan(NamedTuple):
     is_subsampled: bool = False
 
 
+def estimate_order_cost(train: TrainingSet, model: RequestedModel, name: str, row_count: int) -> float:
+    """Return the work of the order `name` of `ORDER_METHODS` on `row_count` rows of `train`."""
+    similar = model._replace(family=ORDER_METHODS[name].cost_family, cost_factor=ORDER_METHODS[name].fit_count)
+    return similar.estimate_fit_seconds(train, count_ordering_rows(train, row_count), train.width)
+
+
 def plan_search(train: TrainingSet, problem: SelectionProblem, model: RequestedModel) -> SearchPlan:
     """To lower the cost, reduce in this order `curve_count`, the number of splits, `bisection_count` and the rows."""
     limits, width = problem.limits, train.width
@@ -29,7 +36,9 @@ def plan_search(train: TrainingSet, problem: SelectionProblem, model: RequestedM
 
     def estimate_cost(row_count: int, bisection_count: int) -> float:
         sizes = [*{width, *list_halving_sizes(max_size)}, *[round(0.7 * max_size)] * bisection_count]
-        return sum(model.estimate_fit_seconds(train, row_count, size) for size in sizes)
+        order_cost = estimate_order_cost(train, model, list_default_orders(model)[0][0], row_count)
+        fit_cost = sum(model.estimate_fit_seconds(train, row_count, size) for size in sizes)
+        return fit_cost + order_cost * problem.space.is_constrained
 
     # Forward splits differ in size, and the largest is most like a fit on all rows.
     splits = list(problem.get_splits(train))[:: 1 if train.times is None else -1]

@@ -12,11 +12,13 @@ from fsmeta.advise.problem import SelectionProblem
 from fsmeta.advise.schema import Point
 from fsmeta.advise.search.paths import Path, SelectorSpec, make_path
 from fsmeta.advise.search.plan import SearchPlan
+from fsmeta.advise.search.rare_effects import find_rare_effects
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.subset_evaluator import FitError, SubsetEvaluator
 from fsmeta.exceptions import InputError
 
 LEAD_CONFIDENCE = 0.99  # That a model beats a constant. It is high, since every size is a chance to pass.
+RARE_EFFECT_STEP = 0.05  # Of the size.
 
 
 @dataclass(eq=False)
@@ -93,14 +95,23 @@ class SizeSearch:
             curve.points[size] = None
         return curve.points[size]
 
-    def select_final_subset(self, point: CurvePoint) -> np.ndarray | None:
-        """Select from all rows as `point` did in each fold. If that fails, record the failure and return None."""
+    def select_final_subset(self, point: CurvePoint, tolerance: float | None) -> np.ndarray | None:
+        """Select from all rows as `point` did in each fold. If that fails, record the failure and return None.
+
+        With a `tolerance`, the subset extends along the order to the last column with a rare effect that may exceed it.
+        """
         curve, space = point.curve, self.problem.space
         try:  # A single fold has tested its own order, and ordering again would double the cost.
             path = curve.paths[0]
             if len(curve.paths) > 1:
                 path = self._make_path(curve.selector, curve.settings, self._final_evaluator)
-            return space.take_prefix(path.rank_columns(point.size), point.size, self.train)
+            subset = space.take_prefix(path.rank_columns(point.size), point.size, self.train)
+            rare = self._find_rare_effects(subset, tolerance) if tolerance is not None else subset[:0]
+            size = point.size
+            while not np.isin(rare, subset).all() and size < space.max_size:
+                size += 1 + int(size * RARE_EFFECT_STEP)
+                subset = space.take_prefix(path.rank_columns(size), size, self.train)
+            return subset
         except (FitError, InputError) as error:
             self.failures.append(f"{curve.selector} on all rows: {error}")
             return None
@@ -114,6 +125,16 @@ class SizeSearch:
             gain, interval = round_score(point.gain.mean), point.gain.get_interval(1)
             points.setdefault(round(count), Point(curve.selector, round(count), gain, *interval, round_score(cost)))
         return [points[count] for count in sorted(points)]
+
+    def _find_rare_effects(self, subset: np.ndarray, tolerance: float) -> np.ndarray:
+        """Omit those that the model cannot learn, as a tree with large leaves cannot."""
+        min_fraction = tolerance / self.problem.scorer.scale / (1 - self.train.task.chance_score)
+        rare = find_rare_effects(self.train, subset, min_fraction, self.problem.seed)
+        if len(rare) and self.has_importances:
+            extended = np.union1d(subset, rare)
+            importances = self._final_evaluator.evaluate_subset(self.model.estimator, extended).importances
+            return rare if importances is None else np.intersect1d(rare, extended[importances > 0])
+        return rare
 
     def _make_path(self, name: str, settings: Mapping[str, Any], evaluator: SubsetEvaluator) -> Path:
         return make_path(name, settings, evaluator, self.model.estimator, self.problem.space, self.problem.seed)

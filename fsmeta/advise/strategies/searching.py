@@ -14,9 +14,9 @@ from fsmeta.advise.intervals import round_score
 from fsmeta.advise.models import RequestedModel
 from fsmeta.advise.problem import SelectionProblem
 from fsmeta.advise.schema import LossEstimate, Point
-from fsmeta.advise.search.choices import CONFIDENCE, Choice, RankingSource
-from fsmeta.advise.search.paths import SelectorSpec
-from fsmeta.advise.search.plan import SearchPlan, plan_search
+from fsmeta.advise.search.choices import CONFIDENCE, Choice, RankingSource, find_best_subset
+from fsmeta.advise.search.paths import ConstrainedPath, SelectorSpec, get_sizing_order
+from fsmeta.advise.search.plan import SearchPlan, estimate_order_cost, plan_search
 from fsmeta.advise.search.size_search import SizeSearch
 from fsmeta.advise.strategies.base import Outcome, Selection, build_advice, build_outcome, make_forecaster
 from fsmeta.advise.strategies.stability import describe_stability
@@ -31,6 +31,7 @@ type ChoiceFunction = Callable[[SizeSearch, RankingSource], Choice]
 
 class _SearchResult(NamedTuple):
     subset: np.ndarray
+    selector: SelectorSpec = ("none", {})
     choice: Choice = Choice(None)
     estimated_subset: np.ndarray | None = None  # That of `choice.best_estimate`.
     fit_count: int = 0
@@ -41,7 +42,7 @@ class _SearchResult(NamedTuple):
 def iter_search_outcomes(choose: ChoiceFunction, train: TrainingSet, problem: SelectionProblem) -> Iterator[Outcome]:
     """Yield an outcome before the first search and after each. A model without a result yet keeps all columns."""
     forecaster, unsearched = make_forecaster(train, problem), _SearchResult(np.arange(train.width))
-    plans = {model.name: plan_search(train, problem, model) for model in problem.models}
+    plans = {model.name: _plan_work(choose, train, problem, model) for model in problem.models}
     selections = {name: _build_selection(name, unsearched, train, problem, forecaster) for name in plans}
     sampled = [name for name, plan in plans.items() if plan.is_subsampled]
     notes = [f"For {format_names(sampled)}, subsets were compared on a sample of the rows."] if sampled else []
@@ -55,13 +56,15 @@ def iter_search_outcomes(choose: ChoiceFunction, train: TrainingSet, problem: Se
 
     # A search on a single fold has no folds to distribute over the threads, so such models are distributed instead.
     models = sorted(problem.models, key=lambda model: model.estimate_fit_seconds(train, train.n_rows, train.width))
-    parallel = [model for model in models if model.is_known and len(plans[model.name].splits) == 1]
+    parallel = [model for model in models if model.is_known and len(plans[model.name].splits) <= 1]
     batches: list[tuple[RequestedModel, ...]] = [(model,) for model in models if model not in parallel]
     batches += batched(parallel, max(problem.limits.search_cells // train.columns.values.size, 1), strict=False)
     for batch in batches:
         for model, result in zip(batch, (problem.mapper if len(batch) > 1 else map)(search_model, batch), strict=True):
             selection = _build_selection(model.name, result, train, problem, forecaster)
-            selections[model.name] = selection._replace(cost=plans[model.name].cost if result.choice.chosen else 0)
+            selections[model.name] = selection._replace(
+                cost=plans[model.name].cost * (selection.advice.selector != "none")
+            )
         if batch is batches[-1] or not problem.space.has_limits:
             outcome = replace(build_outcome(forecaster, dict(selections)), notes=notes)
             yield outcome if batch is batches[-1] else replace(outcome, warnings=[SEARCH_INCOMPLETE])
@@ -70,11 +73,28 @@ def iter_search_outcomes(choose: ChoiceFunction, train: TrainingSet, problem: Se
 def search_in_fold(choose: ChoiceFunction, train: TrainingSet, problem: SelectionProblem) -> dict[str, Subsets]:
     get_forecaster, subsets = cache(lambda: make_forecaster(train, problem)), {}
     for model in problem.selected_models:
-        result = _search_model(choose, train, problem, model, plan_search(train, problem, model), get_forecaster)
+        plan = _plan_work(choose, train, problem, model)
+        result = _search_model(choose, train, problem, model, plan, get_forecaster)
         subsets[model.name] = Subsets(
             result.subset, result.subset if result.estimated_subset is None else result.estimated_subset
         )
     return subsets
+
+
+def _plan_work(
+    choose: ChoiceFunction, train: TrainingSet, problem: SelectionProblem, model: RequestedModel
+) -> SearchPlan:
+    """The best subset within limits needs no comparison with all columns, so a sizing order needs no splits."""
+    if choose is find_best_subset and problem.space.has_limits and (name := get_sizing_order(model)):
+        return SearchPlan([], estimate_order_cost(train, model, name, train.n_rows))
+    return plan_search(train, problem, model)
+
+
+def _select_without_search(train: TrainingSet, problem: SelectionProblem, model: RequestedModel) -> _SearchResult:
+    space, name = problem.space, str(get_sizing_order(model))
+    ordering = ConstrainedPath(train, name, space, problem.seed).get_ordering()
+    subset = space.take_prefix(ordering.columns, max(ordering.useful_count or 0, int(not space.required)), train)
+    return _SearchResult(subset, (name, {}))
 
 
 def _search_model(
@@ -89,6 +109,8 @@ def _search_model(
         forecaster = get_forecaster()
         return forecaster.advisors[model.name].list_ranking_selectors() if forecaster else []
 
+    if not plan.splits:
+        return _select_without_search(train, problem, model)
     all_columns = np.arange(train.width)
     try:
         search = SizeSearch(train, problem, model, plan)
@@ -97,36 +119,36 @@ def _search_model(
             raise
         return _SearchResult(all_columns, failure=str(error))
     choice = choose(search, list_rankings)
-    subset = search.select_final_subset(choice.best_estimate) if choice.best_estimate else None
+    subset = (
+        search.select_final_subset(choice.best_estimate, choice.tolerance if choice.is_within_tolerance else None)
+        if choice.best_estimate
+        else None
+    )
     failure = next(iter(search.failures), "")
     if subset is None:
         if problem.space.has_limits:
             raise InputError(f"{model.name} failed on every subset that meets the constraints: {failure}")
         choice = Choice(None, None, choice.tolerance)
-    return _SearchResult(
-        subset if choice.chosen and subset is not None else all_columns,
-        choice,
-        subset,
-        search.fit_count,
-        failure,
-        search.describe_curve(choice.best_estimate.curve) if choice.best_estimate else [],
-    )
+    curve = search.describe_curve(choice.best_estimate.curve) if choice.best_estimate else []
+    result = _SearchResult(all_columns, ("none", {}), choice, subset, search.fit_count, failure, curve)
+    if choice.chosen is None or subset is None:
+        return result
+    selector = choice.chosen.curve.selector, choice.chosen.curve.settings
+    return result._replace(subset=subset, selector=selector)
 
 
 def _build_selection(
     name: str, result: _SearchResult, train: TrainingSet, problem: SelectionProblem, forecaster: Forecaster | None
 ) -> Selection:
     (chosen, estimate, tolerance, is_within_tolerance), subset = result.choice, result.subset
-    size = str(chosen.size + len(problem.space.required_columns)) if chosen else "all"
-    advice = build_advice(name, forecaster, problem, subset, chosen.curve.selector if chosen else "none", size)
+    selector, settings = result.selector
+    advice = build_advice(name, forecaster, problem, subset, selector, str(len(subset)))
     advice = replace(
         advice, checked_fits=result.fit_count, tolerance=tolerance, curve=advice.curve or list(result.curve)
     )
-    if chosen and advice.selector != "none":
-        advice = replace(
-            advice, settings=dict(chosen.curve.settings), droppable=(train.width - len(subset)) * is_within_tolerance
-        )
-        if len(chosen.subsets) > 1:
+    if advice.selector != "none":
+        advice = replace(advice, settings=dict(settings), droppable=(train.width - len(subset)) * is_within_tolerance)
+        if chosen and len(chosen.subsets) > 1:
             sample = subsample_rows(train, MAX_LANDMARK_ROWS, MAX_LANDMARK_CELLS, problem.seed)
             advice = replace(advice, **describe_stability(sample, subset, chosen.subsets))
     elif result.fit_count and not forecaster:

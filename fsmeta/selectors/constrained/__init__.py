@@ -1,11 +1,28 @@
 """Orders of the columns that are chosen given the required ones, and per unit of cost.
 
-Each function takes a training set, its `ColumnSpace`, the number of columns that must be in the right order beside
-the required ones, and a seed. It returns all column indices, best first.
+Each function takes a training set, its `ColumnSpace` and a seed, and returns an `Ordering`.
 """
 
-from fsmeta.selectors.constrained.boosting import order_by_penalized_boosting
-from fsmeta.selectors.constrained.forward import order_by_forward_selection
+from collections.abc import Callable
+from typing import NamedTuple
 
-FORWARD, PENALIZED_BOOSTING = "linear-forward", "penalized-boosting"
-ORDER_FUNCTIONS = {FORWARD: order_by_forward_selection, PENALIZED_BOOSTING: order_by_penalized_boosting}
+from fsmeta.data.column_space import ColumnSpace
+from fsmeta.data.training_set import TrainingSet
+from fsmeta.selectors.constrained.comparison import order_for_trees
+from fsmeta.selectors.constrained.elimination import order_by_boosting_elimination
+from fsmeta.selectors.constrained.forward import order_by_forward_selection
+from fsmeta.selectors.constrained.ordering import Ordering
+
+
+class OrderMethod(NamedTuple):
+    order_columns: Callable[[TrainingSet, ColumnSpace, int], Ordering]
+    cost_family: str  # The named model whose fits the work resembles.
+    fit_count: float  # The work, in fits of that model on all columns.
+
+
+FORWARD, ELIMINATION, COMPARISON = "linear-forward", "boosting-elimination", "additive-or-boosting"
+ORDER_METHODS = {
+    FORWARD: OrderMethod(order_by_forward_selection, "logistic", 2),
+    ELIMINATION: OrderMethod(order_by_boosting_elimination, "lightgbm", 1),
+    COMPARISON: OrderMethod(order_for_trees, "lightgbm", 3),
+}

@@ -1,85 +1,79 @@
-"""The order in which gradient boosting first uses the units, under a falling penalty for each unused one."""
+"""A small gradient boosting model, which stands in for any model of trees at a fraction of the cost."""
+
+from typing import Any
 
 import lightgbm
 import numpy as np
-from scipy.special import expit, logit
 
-from fsmeta.data.column_space import ColumnSpace, FeasibleSubset
+from fsmeta.data.splits import Split
 from fsmeta.data.training_set import TrainingSet
 
-STAGE_COUNT, TREES_PER_STAGE, REQUIRED_STAGE_COUNT = 30, 4, 3
-INITIAL_PENALTY, PENALTY_DECAY = 0.5, 0.75  # The first is a fraction of the best gain in an unpenalized stage.
-MAX_OUTPUTS = 8  # The most frequent classes.
+MAX_CLASSES = 10  # The less frequent classes are merged into the last of these.
+TREE_COUNT, MAX_LEAF_SIZE, MIN_LEAF_COUNT = 12, 12, 20
 PARAMETERS = {
-    **{"num_leaves": 12, "learning_rate": 0.25, "max_bin": 63, "objective": "none", "feature_pre_filter": False},
-    **{"verbose": -1, "num_threads": 1, "deterministic": True, "force_col_wise": True, "lambda_l2": 1.0},
+    **{"num_leaves": 12, "max_depth": 4, "learning_rate": 0.3, "lambda_l2": 5.0, "max_bin": 63, "min_data_in_bin": 1},
+    **{"verbose": -1, "num_threads": 1, "deterministic": True, "force_col_wise": True, "feature_pre_filter": False},
+    "enable_bundle": False,
 }
+# With random thresholds, a column with many distinct values has no more gain by chance than one with few.
+GAIN_PARAMETERS, TOTAL_LEARNING_RATE = {"extra_trees": True, "max_depth": 6, "num_leaves": 16}, 4.7
 
 
-class _Boosting:
-    """Boosting in stages on one binned table. Each stage continues from the margin of the previous one."""
+class SmallBoosting:
+    """Its methods take rows of the encoded matrix of `train`, with any of its columns."""
 
     def __init__(self, train: TrainingSet, seed: int) -> None:
-        targets = train.task.make_target_matrix(train.y, train.n_classes, is_minimal=True)
-        self.targets, self.has_classes = (
-            targets[np.argsort(-targets.sum(axis=1))[:MAX_OUTPUTS]].T,
-            train.task.has_classes,
+        self.has_classes, self.weights = train.task.has_classes, np.ones(train.n_rows)
+        if train.sample_weight is not None:
+            self.weights = train.sample_weight / train.sample_weight.mean()
+        leaf_size = int(np.clip(train.n_rows // MIN_LEAF_COUNT, 2, MAX_LEAF_SIZE))
+        self.parameters: dict[str, Any] = PARAMETERS | {"seed": seed, "min_data_in_leaf": leaf_size}
+        if self.has_classes:
+            self.labels = np.argsort(np.argsort(-np.bincount(train.y), kind="stable"))[train.y].clip(0, MAX_CLASSES - 1)
+            class_count = int(self.labels.max()) + 1
+            self.parameters |= (
+                {"objective": "multiclass", "num_class": class_count} if class_count > 2 else {"objective": "binary"}
+            )
+        else:
+            (target,) = train.task.make_target_matrix(train.y, 0)
+            self.labels = (target - target.mean()) / (target.std() or 1)
+            self.parameters["objective"] = "regression"
+
+    def compute_gains(self, X: np.ndarray, offsets: np.ndarray | None, tree_count: int, seed: int) -> np.ndarray:
+        """Return the total gain of each column of `X`, in a fit that starts from the margins `offsets`."""
+        settings = GAIN_PARAMETERS | {"learning_rate": TOTAL_LEARNING_RATE / tree_count, "seed": seed}
+        return self._fit_booster(X, slice(None), offsets, tree_count, **settings).feature_importance("gain")
+
+    def compute_margins(self, X: np.ndarray) -> np.ndarray:
+        return np.asarray(self._fit_booster(X, slice(None)).predict(X, raw_score=True, num_threads=1))
+
+    def cross_validate(self, X: np.ndarray, splits: list[Split]) -> float:
+        """Return the out-of-fold deviance, on the scale of a chi-squared statistic."""
+        tested = np.concatenate([split.test for split in splits])
+        predictions = np.concatenate(
+            [np.asarray(self._fit_booster(X, split.train).predict(X[split.test], num_threads=1)) for split in splits]
         )
-        self.weights = 1.0 if train.sample_weight is None else train.sample_weight[:, None] / train.sample_weight.mean()
-        means = np.mean(self.targets * self.weights, axis=0)
-        self.margin = np.tile(logit(means) if self.has_classes else 0 * means, (train.n_rows, 1))
+        labels, weights = self.labels[tested], self.weights[tested]
         if not self.has_classes:
-            self.targets = (self.targets - means) / self.targets.std(axis=0)
-        leaf_size = int(np.clip(train.n_rows // 20, 2, 20))
-        self.parameters = PARAMETERS | {"num_class": self.targets.shape[1], "seed": seed, "min_data_in_leaf": leaf_size}
-        # Levels are ordered by their cross-fitted effect, or become indicators, so that no column has more splits.
-        self.owner = train.encoding.owner
-        self.dataset = lightgbm.Dataset(train.encoded, np.zeros(train.n_rows), params=self.parameters)
+            return float(len(tested) * np.log((labels - predictions) ** 2 @ weights + 1e-12))
+        probabilities = predictions if predictions.ndim == 2 else np.column_stack([1 - predictions, predictions])
+        return float(-2 * np.log(probabilities[np.arange(len(tested)), labels].clip(1e-6)) @ weights)
 
-    def fit_stage(self, penalties: np.ndarray, is_committed: bool = True) -> np.ndarray:
-        """Return each column's gain, net of its penalty in `penalties`."""
-        parameters = self.parameters | {"cegb_penalty_feature_coupled": penalties[self.owner].tolist()}
-        booster = lightgbm.Booster(parameters, self.dataset)
-        for _ in range(TREES_PER_STAGE if is_committed else 1):
-            booster.update(fobj=self._compute_gradients)
-        if is_committed:
-            booster.eval_train(self._add_margin)  # Unlike `predict`, it reads the scores that training has kept.
-        return np.bincount(self.owner, booster.feature_importance("gain"), len(penalties))
-
-    def _add_margin(self, scores: np.ndarray, _: lightgbm.Dataset) -> tuple[str, float, bool]:
-        self.margin = self.margin + scores.reshape(self.margin.shape)
-        return "margin", 0.0, False
-
-    def _compute_gradients(self, scores: np.ndarray, _: lightgbm.Dataset) -> tuple[np.ndarray, np.ndarray]:
-        margin = self.margin + scores.reshape(self.margin.shape)
-        predictions = expit(margin) if self.has_classes else margin
-        hessians = predictions * (1 - predictions) if self.has_classes else np.ones_like(margin)
-        return ((predictions - self.targets) * self.weights).reshape(scores.shape), (hessians * self.weights).reshape(
-            scores.shape
-        )
+    def _fit_booster(
+        self,
+        X: np.ndarray,
+        rows: np.ndarray | slice,
+        offsets: np.ndarray | None = None,
+        tree_count: int = TREE_COUNT,
+        **settings: Any,
+    ) -> lightgbm.Booster:
+        parameters = self.parameters | settings
+        options = {"weight": self.weights[rows], "init_score": offsets, "params": parameters}
+        booster = lightgbm.Booster(parameters, lightgbm.Dataset(X[rows], self.labels[rows], **options))
+        for _ in range(tree_count):
+            booster.update()
+        return booster
 
 
-def order_by_penalized_boosting(train: TrainingSet, space: ColumnSpace, count: int, seed: int) -> np.ndarray:
-    """The penalty of a unit is proportional to its weight. Unused units follow by their gain in a last stage."""
-    if train.constant.all():
-        return np.arange(train.width)
-    boosting, subset, order = _Boosting(train, seed), FeasibleSubset(space, train), []
-    weights, is_barred = space.unit_weights[space.units], np.zeros(train.width, dtype=bool)
-    for _ in range(REQUIRED_STAGE_COUNT if subset.is_kept.any() else 0):
-        boosting.fit_stage(np.where(subset.is_kept, 0, 1e30))
-    gains = boosting.fit_stage(np.zeros(train.width), is_committed=False)
-    penalty = INITIAL_PENALTY * np.max(gains * ~subset.is_kept / np.maximum(weights, np.median(weights)))
-    for _ in range(STAGE_COUNT):
-        if subset.size >= count:
-            break
-        gains = boosting.fit_stage(np.where(subset.is_kept, 0, np.where(is_barred, 1e30, penalty * weights)))
-        unit_gains = np.bincount(space.units, gains * ~subset.is_kept, train.width) / space.unit_weights
-        for unit in np.argsort(-unit_gains, kind="stable")[: np.count_nonzero(unit_gains)].tolist():
-            if subset.can_add(unit):
-                subset.add_unit(unit)
-                order.append(unit)
-            else:
-                is_barred[space.get_members(unit)] = True
-        penalty *= PENALTY_DECAY
-    rest = np.argsort(-boosting.fit_stage(np.zeros(train.width)) / weights, kind="stable")
-    return np.concatenate([order, rest[~np.isin(rest, order)]]).astype(np.intp)
+def take_encoded_columns(train: TrainingSet, subset: np.ndarray) -> np.ndarray:
+    return train.encoded[:, train.encoding.get_encoded_indices(subset)]

@@ -1,44 +1,84 @@
-"""Forward selection by least squares, in units."""
+"""Forward selection in units, by score tests in a linear or an additive model."""
 
 import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from fsmeta.data.column_space import ColumnSpace, FeasibleSubset
 from fsmeta.data.training_set import TrainingSet
+from fsmeta.selectors.constrained.ordering import Ordering, complete_order
+from fsmeta.selectors.constrained.regression import Gains, StepwiseRegression
 
-MAX_STEPS = 300  # Encoded columns. Later units are ordered by their gain at that point.
-NOISE_FACTOR = 2.0  # A unit's expected gain by chance, as a multiple of its degrees of freedom.
-RIDGE_PENALTY = 1.0
+MAX_TERMS = 300  # Later units are ordered by their gain at that point.
+REFIT_GROWTH = 1.4  # The model is refitted whenever its unit count has grown by this factor.
+NOISE_FACTOR = 2.0  # A unit lowers the loss on new rows if its gain exceeds its gain by chance by this factor.
+# The i-th of p units is tested at the level `FALSE_DISCOVERY_RATE` * i / p, up to `MAX_SIGNIFICANCE`.
+FALSE_DISCOVERY_RATE, MAX_SIGNIFICANCE = 0.5, 0.05
+COSINE_COUNT, LINEAR_SCALE = 3, 0.3  # A smaller scale of the linear term is a larger penalty on it.
 
 
-def order_by_forward_selection(train: TrainingSet, space: ColumnSpace, count: int, seed: int) -> np.ndarray:
-    """Add the unit that lowers the residual sum of squares most for its weight, as long as the limits allow."""
-    weights = np.ones(train.n_rows) if train.sample_weight is None else train.sample_weight / train.sample_weight.mean()
-    targets = train.task.make_target_matrix(train.y, train.n_classes, is_minimal=True)
-    X, targets = (
-        (each - np.average(each, axis=1, weights=weights)[:, None]) * np.sqrt(weights)
-        for each in (train.encoded.T, targets)
+def order_by_forward_selection(train: TrainingSet, space: ColumnSpace, seed: int) -> Ordering:
+    """Add the unit that lowers the deviance of a linear model most for its weight, as long as the limits allow."""
+    return _select_forward(train, space, train.encoded.T, train.encoding.owner)
+
+
+def order_by_additive_selection(train: TrainingSet, space: ColumnSpace, seed: int) -> Ordering:
+    """Like `order_by_forward_selection`, with a smooth function of each numeric column: cosines of its ranks."""
+    encoded, owner = train.encoded.T, train.encoding.owner
+    is_curved = ((encoded > encoded.min(axis=1)[:, None]) & (encoded < encoded.max(axis=1)[:, None])).any(axis=1)
+    ranks = rankdata(encoded[is_curved], axis=1).astype(np.float32)
+    angles = np.pi * (ranks - ranks.min(axis=1)[:, None]) / np.ptp(ranks, axis=1)[:, None]
+    cosines = [np.cos(frequency * angles) for frequency in range(1, COSINE_COUNT + 1)]
+    terms = np.vstack([encoded * np.where(is_curved, LINEAR_SCALE, 1)[:, None], *cosines], dtype=np.float32)
+    return _select_forward(train, space, terms, np.concatenate([owner, *[owner[is_curved]] * COSINE_COUNT]))
+
+
+def _select_forward(train: TrainingSet, space: ColumnSpace, terms: np.ndarray, owner: np.ndarray) -> Ordering:
+    results = (
+        _add_units(train, space, StepwiseRegression(train, terms, space.units[owner]), weights)
+        for weights in space.list_weightings()
     )
-    units, subset = space.units[train.encoding.owner], FeasibleSubset(space, train)
-    products, norms, residual = X @ targets.T, np.vecdot(X, X) + RIDGE_PENALTY, float((targets**2).sum())
-    basis = np.empty((min(MAX_STEPS, train.n_rows // 2, len(X)), len(X)))
-    degrees, is_open = np.bincount(units, minlength=train.width), space.units == np.arange(train.width)
-    order, step, added = list[int](), 0, np.unique(space.units[space.required_columns])
+    return max(results, key=lambda result: result[1])[0]
+
+
+def _add_units(
+    train: TrainingSet, space: ColumnSpace, model: StepwiseRegression, weights: np.ndarray
+) -> tuple[Ordering, float]:
+    """Also return by how much the useful units together exceed their critical values."""
+    subset, max_terms = FeasibleSubset(space, train), min(MAX_TERMS, train.n_rows)
+    is_open = (space.units == np.arange(train.width)) & ~subset.is_kept
+    order, sizes, totals, candidate_count = list[int](), [0], [0.0], max(is_open.sum(), 1)
+    model.refit()
+    for unit in np.unique(space.units[space.required_columns]).tolist():
+        model.add_unit(unit, max_terms // 2)
+    refit_count = 0 if model.included else 1
     while True:
-        for index in np.flatnonzero(np.isin(units, added))[: len(basis) - step].tolist():
-            root = np.sqrt(norms[index])
-            basis[step] = (X @ X[index] - basis[:step, index] @ basis[:step]) / root
-            coefficients = products[index] / root
-            products, residual = products - np.outer(basis[step], coefficients), residual - coefficients @ coefficients
-            norms, step = np.maximum(norms - basis[step] ** 2, RIDGE_PENALTY), step + 1
-        is_open[added] = False
-        gains = np.bincount(units, (products**2).sum(axis=1) / norms, train.width)
-        excess = gains - NOISE_FACTOR * degrees * residual / (train.n_rows - step)
-        priorities = np.where(excess > 0, excess / space.unit_weights, excess / np.maximum(degrees, 1))
+        if len(order) >= refit_count and subset.size < space.max_size:
+            model.refit()
+            refit_count = max(int(REFIT_GROWTH * len(order)), len(order) + 1)
+        gains = model.compute_gains()
+        margins = _compute_margins(gains, min(FALSE_DISCOVERY_RATE * len(sizes) / candidate_count, MAX_SIGNIFICANCE))
+        excess = gains.total - NOISE_FACTOR * gains.by_chance
+        is_free_noise = space.is_free & (_compute_margins(gains, MAX_SIGNIFICANCE / candidate_count) <= 0)
+        divisors = np.where(is_free_noise, weights.max(), weights)
+        priorities = excess / np.where(excess > 0, divisors, np.maximum(gains.by_chance, 1e-12))
         ranked = np.flatnonzero(is_open)[np.argsort(-priorities[is_open], kind="stable")]
-        best = next(filter(subset.can_add, ranked.tolist()), None) if subset.size < count else None
-        if best is None or step == len(basis):
-            leading = np.concatenate([order, ranked]).astype(np.intp)
-            return np.concatenate([leading, np.setdiff1d(np.arange(train.width), leading)])
+        best = next(filter(subset.can_add, ranked.tolist()), None) if subset.size < space.max_size else None
+        if best is None or len(model.included) >= max_terms:
+            useful_count = sizes[int(np.argmax(totals))]
+            if best is not None and useful_count == subset.size:  # `max_terms` ended the search, and not the signal.
+                useful_count += int(np.isin(space.units, ranked[excess[ranked] > 0]).sum())
+            return Ordering(complete_order([*order, *ranked], train.width), useful_count), max(totals)
         subset.add_unit(best)
+        model.add_unit(best, max_terms)
+        is_open[best] = False
         order.append(best)
-        added = np.array([best])
+        sizes.append(subset.size)
+        totals.append(totals[-1] + margins[best])
+
+
+def _compute_margins(gains: Gains, significance: float) -> np.ndarray:
+    """Return each unit's chi-squared statistic minus its critical value, by Wilson and Hilferty's approximation."""
+    degrees = np.maximum(gains.degrees_of_freedom, 1)
+    critical = degrees * (1 - 2 / (9 * degrees) - ndtri(significance) * np.sqrt(2 / (9 * degrees))) ** 3
+    return gains.total / np.maximum(gains.by_chance, 1e-12) * degrees - critical
