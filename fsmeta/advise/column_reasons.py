@@ -11,6 +11,8 @@ from fsmeta.data.training_set import TrainingSet
 
 # From these associations with a kept column, a dropped one counts as redundant: with signal, and in any case.
 MIN_PARTIAL_ASSOCIATION, MIN_ASSOCIATION = 0.5, 0.7
+MIN_MENTIONED_ASSOCIATION = 0.3
+SIGNAL_FDR = 0.02  # For calling a dropped column related to the target, unless the answer states its own rate.
 MAX_PARTNERS, MAX_COMPARED_COLUMNS = 3, 200
 
 
@@ -33,9 +35,10 @@ def find_partners(
             [compute_associations(compared, row)[: len(dropped)] for row in range(len(dropped), compared.width)]
         ).T
     chance = np.tanh(np.sqrt(2 * np.log(10 * len(kept)) / max(train.n_rows - 3, 1)))
+    threshold = max(chance, MIN_MENTIONED_ASSOCIATION)
     names, partners = train.columns.names, {}
     for column, row in zip(dropped.tolist(), matrix, strict=True):
-        indices = [index for index in np.argsort(-row, kind="stable")[:MAX_PARTNERS] if row[index] > chance]
+        indices = [index for index in np.argsort(-row, kind="stable")[:MAX_PARTNERS] if row[index] > threshold]
         partners[names[column]] = {names[kept[index]]: round(float(row[index]), 3) for index in indices}
     return partners
 
@@ -83,7 +86,7 @@ def _describe_dropped(
         return "excluded", "A covariate: the other columns were tested given it."
     if name not in evidence.q_values:
         return "redundant", "The advice does not need it. The budget expired before the cause was determined."
-    has_signal = evidence.q_values[name] <= recommendation.fdr
+    has_signal = evidence.q_values[name] <= (recommendation.fdr if recommendation.relevance else SIGNAL_FDR)
     threshold = MIN_PARTIAL_ASSOCIATION if has_signal else MIN_ASSOCIATION
     threshold = min(threshold, space.max_correlation or threshold)
     if (closest := {key: value for key, value in partners.items() if value >= threshold}) and (
@@ -92,7 +95,7 @@ def _describe_dropped(
         return "redundant", f"Redundant with {_format_partners(closest)}."
     if not has_signal:
         given = _describe_conditions(recommendation)
-        return "no signal", f"No relation to the target was detected{given}."
+        return "no signal", f"No clear relation to the target was found{given}."
     prefix, unit = (
         f"Related to the target, but {f'its group {group}' if group else 'it'}",
         space.units[space.find_indices([name])[0]],

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from fsmeta import selectors
+from fsmeta.advise.fold_results import FoldResult, ModelResults
 from fsmeta.advise.intervals import estimate_difference, round_score
 from fsmeta.advise.limits import subsample_split
 from fsmeta.advise.models import RequestedModel
@@ -20,41 +21,49 @@ from fsmeta.exceptions import InputError
 from fsmeta.meta.portfolio import MAX_SUBSET_SIZE
 
 SIZE_COUNT = 7
-MIN_FOLD_COUNT = 2
+MIN_FOLD_COUNT, MIN_UNIT_COUNT = 2, 10  # Rows are reduced until this many units are affordable in this many folds.
 
 
 def measure_column_effects(
-    train: TrainingSet, problem: SelectionProblem, model: RequestedModel, order: np.ndarray, max_cost: float
+    problem: SelectionProblem, model: RequestedModel, results: ModelResults, order: np.ndarray, max_cost: float
 ) -> dict[str, Effect]:
-    """Fit the subset `order` again without each of its units, for as many leading ones as `max_cost` allows.
+    """Measure the units of the kept columns `order`, for as many leading ones as `max_cost` allows.
 
-    To afford more units it lowers the number of folds first, and never the rows below those of one such fit in ten.
+    Each outer fold that selected a unit fits its own subset again without it, since the final subset was chosen with
+    the fold's test rows. To afford more units, the folds are reduced, and then the rows.
     """
-    space, splits, subset = problem.space, problem.get_splits(train), np.sort(order)
-    units, row_count = list(dict.fromkeys(space.units[order].tolist())), max(len(split.train) for split in splits)
-    estimate_cost = partial(model.estimate_fit_seconds, train, column_count=len(subset))
-    max_rows = min(row_count, problem.limits.get_max_rows(train))
-    max_rows = problem.limits.limit_rows(max_rows, estimate_cost, max_cost / min(len(units) + 1, 10) / MIN_FOLD_COUNT)
+    train, space, folds = results.scored_set, problem.space, list(results.folds.values())
+    units = list(dict.fromkeys(space.units[order].tolist()))
+    estimate_cost = partial(model.estimate_fit_seconds, train, column_count=len(order))
+    max_fit_cost = max_cost / min(len(units) + 1, MIN_UNIT_COUNT) / MIN_FOLD_COUNT
+    max_rows = problem.limits.limit_rows(max(len(fold.split.train) for fold in folds), estimate_cost, max_fit_cost)
     fit_count = int(max_cost / estimate_cost(max_rows))
-    splits = splits[-max(fit_count // (len(units) + 1), MIN_FOLD_COUNT) :]
-    units = units[: max(fit_count // len(splits) - 1, 0)]
-    splits = [subsample_split(train, each, max_rows, max_rows, problem.seed) for each in splits]
+    folds = folds[-max(fit_count // (len(units) + 1), MIN_FOLD_COUNT) :]
+    units = units[: max(fit_count // len(folds) - 1, 0)]
 
-    def score_fold(evaluator: SubsetEvaluator) -> list[np.ndarray]:
-        subsets = [np.flatnonzero(space.units[subset] != unit) for unit in (-1, *units)]
-        return [evaluator.evaluate_subset(model.estimator, each).scores for each in subsets]
+    def score_fold(fold: FoldResult) -> dict[int, np.ndarray]:
+        subset = np.arange(train.width) if len(order) == train.width else fold.subsets.advised
+        if not (selected := np.intersect1d(units, space.units[subset]).tolist()):
+            return {}
+        split = subsample_split(train, fold.split, max_rows, max_rows, problem.seed)
+        options = {"fold_count": len(folds), "seed": problem.seed}
+        evaluator = SubsetEvaluator.from_split(train.take_columns(subset), split, problem.scorer, **options)
+        subsets = [np.flatnonzero(space.units[subset] != unit) for unit in (-1, *selected)]
+        complete, *reduced = (evaluator.evaluate_subset(model.estimator, each).scores for each in subsets)
+        return {unit: scores - complete for unit, scores in zip(selected, reduced, strict=True)}
 
-    options, kept = {"fold_count": len(splits), "seed": problem.seed}, train.take_columns(subset)
-    evaluators = (SubsetEvaluator.from_split(kept, split, problem.scorer, **options) for split in splits)
     try:
-        complete, *reduced = zip(*problem.get_mapper(model)(score_fold, evaluators), strict=True) if units else [()]
+        differences = list(zip(folds, problem.get_mapper(model)(score_fold, folds), strict=True))
     except FitError:  # The reasons then say that the effects were not measured.
         return {}
-    tested, sign, effects = np.concatenate([split.test for split in splits]), problem.scorer.sign, dict[str, Effect]()
-    for unit, scores in zip(units, reduced, strict=True):
-        if np.isfinite((gain := estimate_difference(scores, complete, problem.scorer, train, tested)).half_width):
-            effect = Effect(round_score(sign * gain.mean), gain.get_interval(sign))
-            effects |= dict.fromkeys(space.list_names(space.get_members(unit)), effect)
+    sign, effects = problem.scorer.sign, dict[str, Effect]()
+    for unit in units:
+        if pairs := [(each[unit], fold.split.test) for fold, each in differences if unit in each]:
+            scores, tested = zip(*pairs, strict=True)
+            gain = estimate_difference(scores, None, problem.scorer, train, np.concatenate(tested))
+            if np.isfinite(gain.half_width):
+                effect = Effect(round_score(sign * gain.mean), gain.get_interval(sign))
+                effects |= dict.fromkeys(space.list_names(space.get_members(unit)), effect)
     return effects
 
 

@@ -135,7 +135,9 @@ def _iter_column_evidence(run: Run, reading: Reading, answer: Recommendation) ->
         problem.log(f"Measuring each column's effect on {model.name}")
         kept = space.find_indices(answer[model.name].columns)
         order = kept[np.argsort(ordered_q_values[kept], kind="stable")]
-        effects = measure_column_effects(train, problem, model, order, max_cost) if len(kept) else {}
+        effects = (
+            measure_column_effects(problem, model, reading.results[model.name], order, max_cost) if len(kept) else {}
+        )
         curve = measure_curve(train, problem, model, answer[model.name]) if run.request.has_report else []
         evidence[model.name] = replace(evidence[model.name], effects=effects, curve=curve)
         yield dict(evidence)

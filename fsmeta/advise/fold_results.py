@@ -8,6 +8,7 @@ import numpy as np
 
 from fsmeta.advise.intervals import Difference, estimate_difference, estimate_optimism, round_score
 from fsmeta.advise.schema import BestModel, Measurement
+from fsmeta.data.splits import Split
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.scoring import Scorer
 
@@ -27,8 +28,7 @@ class Subsets(NamedTuple):
 class FoldResult(NamedTuple):
     subsets: Subsets
     scores: dict[str, np.ndarray]  # With their replicates, by role: "baseline", "constant" or a field of `Subsets`.
-    test_indices: np.ndarray
-    training_row_count: int
+    split: Split  # The rows that the model was fitted and scored on.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class ModelResults:
             return None
         scores, tested = (
             [each.scores[role] for each in results],
-            np.concatenate([each.test_indices for each in results]),
+            np.concatenate([each.split.test for each in results]),
         )
         references = None if reference is None else [each.scores[reference] for each in results]
         estimate = estimate_difference(scores, references, self.scorer, self.scored_set, tested)
@@ -74,7 +74,7 @@ class ModelResults:
             round_score(sign * (baseline.mean + gain.mean)),
             round_score(sign * gain.mean),
             gain.get_interval(sign),
-            max(len(each.test_indices) + each.training_row_count * (self.source != "test") for each in results),
+            max(len(each.split.test) + len(each.split.train) * (self.source != "test") for each in results),
             sum(bool(np.isfinite(each.scores["baseline"][0])) for each in results),
             self.source,
         )

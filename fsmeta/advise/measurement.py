@@ -65,10 +65,10 @@ def measure_fold(
     max_rows = problem.limits.get_max_rows(full_set)
 
     @cache
-    def get_evaluator(row_limit: int) -> tuple[SubsetEvaluator, np.ndarray]:
+    def get_evaluator(row_limit: int) -> tuple[SubsetEvaluator, Split]:
         limited = subsample_split(full_set, split, row_limit, min(problem.limits.test_rows, max_rows), problem.seed)
         options = {"fold_count": fold_count, "seed": problem.seed}
-        return SubsetEvaluator.from_split(full_set, limited, problem.scorer, **options), limited.test
+        return SubsetEvaluator.from_split(full_set, limited, problem.scorer, **options), limited
 
     if (train := get_evaluator(min(max_rows, len(split.train)))[0].train).has_constant_target:
         return {}
@@ -82,9 +82,9 @@ def measure_fold(
     results: dict[str, FoldResult | str] = {}
     for model in (model for model in problem.models if model.name in row_limits):
         selected = subsets.get(model.name, Subsets(np.arange(train.width)))
-        evaluator, test_indices = get_evaluator(min(row_limits[model.name], len(split.train)))
+        evaluator, limited = get_evaluator(min(row_limits[model.name], len(split.train)))
         results[model.name] = (
-            selected if isinstance(selected, str) else _score_subsets(evaluator, model, selected, test_indices)
+            selected if isinstance(selected, str) else _score_subsets(evaluator, model, selected, limited)
         )
     return results
 
@@ -96,14 +96,14 @@ def score_test_set(
     limit = _find_row_limit(train, problem, model, train.n_rows, 2) or problem.limits.min_rows
     sample = train.take_rows(train.task.subsample_indices(train.y, limit, problem.seed))
     evaluator = SubsetEvaluator(sample, test_set, train.n_classes, problem.scorer, fold_count=1, seed=problem.seed)
-    result = _score_subsets(evaluator, model, Subsets(subset), np.arange(test_set[0].n_rows))
+    result = _score_subsets(evaluator, model, Subsets(subset), Split(np.arange(0), np.arange(test_set[0].n_rows)))
     folds, failure = ({}, result) if isinstance(result, str) else ({0: result}, "")
     row_limit = limit if limit < train.n_rows else None
     return ModelResults(TrainingSet(*test_set, train.task), problem.scorer, folds, failure, row_limit, "test")
 
 
 def _score_subsets(
-    evaluator: SubsetEvaluator, model: RequestedModel, subsets: Subsets, test_indices: np.ndarray
+    evaluator: SubsetEvaluator, model: RequestedModel, subsets: Subsets, split: Split
 ) -> FoldResult | str:
     roles = {"baseline": np.arange(evaluator.train.width)} | subsets._asdict()
     try:
@@ -114,7 +114,7 @@ def _score_subsets(
         }
     except FitError as error:
         return str(error)
-    return FoldResult(subsets, scores | {"constant": evaluator.constant_scores}, test_indices, evaluator.train.n_rows)
+    return FoldResult(subsets, scores | {"constant": evaluator.constant_scores}, split)
 
 
 def _find_row_limit(

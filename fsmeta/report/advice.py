@@ -118,7 +118,7 @@ def _build_column_blocks(recommendation: Recommendation, advice: Advice) -> list
     columns = [Column("column", "Column"), Column("status", "Decision")]
     if frame["loss"].notna().any():
         frame["difference"] = -metric.sign * frame["loss"] * (100 if metric.is_unitless else 1)
-        columns.append(Column("difference", f"{metric.title} without it", "+z.1f" if metric.is_unitless else "+z.3g"))
+        columns.append(Column("difference", "Change without it", "+z.1f" if metric.is_unitless else "+z.3g"))
     if space.costs:
         frame["cost"] = pd.Series(space.unit_costs[space.units], space.names)
         columns.append(Column("cost", "Cost", "g"))
@@ -133,7 +133,7 @@ def _build_column_blocks(recommendation: Recommendation, advice: Advice) -> list
         columns.append(Column("selection_frequency", "Chosen again", ".0%"))
     counts = ", ".join(f"{count:,} {status}" for status, count in frame["status"].value_counts(sort=False).items())
     caption = "Click a heading to sort."
-    caption += " A change is in points (0.01)." * ("difference" in frame and metric.is_unitless)
+    caption += f" A change is in points (0.01) of {metric.title}." * ("difference" in frame and metric.is_unitless)
     caption += ' "Chosen again" is how often the column is selected from a resample of the rows.' * (
         "selection_frequency" in frame
     )

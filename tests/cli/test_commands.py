@@ -64,7 +64,7 @@ def test_wide_grouped_workbook_gets_compact_subset_with_substitutes(cli, tmp_pat
         labels[::-1][1:].to_excel(workbook, sheet_name="labels", index=False)
     read_options = ("--sheet", "expression", "--transpose", "--labels", "labels", "--group", "patient")
     recommendation = run_recommend_json(
-        cli, tmp_path / "genes.xlsx", *read_options, "--model", "knn", "--goal", "compact"
+        cli, tmp_path / "genes.xlsx", *read_options, "--model", "knn", "--goal", "compact", "--tolerance", 0.04
     )
     (advice,) = recommendation["advice"]
     assert any("S79" in warning for warning in recommendation["warnings"])
