@@ -41,8 +41,10 @@ def evaluate_table(path, task, models, train_row_count, seed):
     fresh = fresh if task == "regression" else fresh[np.isin(dataset.y[fresh], dataset.y[train])]
     X, y = dataset.columns.to_frame(), dataset.y
     options = {"task": task, "groups": None if dataset.rows.groups is None else groups[train], "random_state": seed}
+    # The training rows are a random draw, so their order says nothing about the fresh ones.
+    options["times"] = False
     recommendation = fsmeta.recommend(X.iloc[train], y[train], models, test=(X.iloc[fresh], y[fresh]), **options)
-    shuffled = fsmeta.recommend(X.iloc[train], rng.permutation(y[train]), models[:2], **options)
+    shuffled = fsmeta.recommend(X.iloc[train], rng.permutation(y[train]), models[:1], **options)
     best = recommendation.best
     for advice in recommendation.advice:
         measured, actual = advice.cross_validated, advice.measured
@@ -54,10 +56,11 @@ def evaluate_table(path, task, models, train_row_count, seed):
                 "score_error": measured.score - actual.score,
                 "baseline_error": measured.baseline_score - actual.baseline_score,
                 "difference_error": measured.difference - actual.difference,
+                "fresh_gain": actual.difference,
                 "half_width": measured.interval[1] - measured.difference,
-                "best_error": best.score - actual.leak_free.score if is_best else None,
-                "best_is_covered": best.interval[0] <= actual.leak_free.score <= best.interval[1] if is_best else None,
-                "shuffled_score": shuffled[advice.model].measured.score if advice.model in models[:2] else None,
+                "best_error": best.score - actual.score if is_best else None,
+                "best_is_covered": best.interval[0] <= actual.score <= best.interval[1] if is_best else None,
+                "shuffled_score": shuffled[advice.model].measured.score if advice.model in models[:1] else None,
             }
 
 
@@ -70,6 +73,7 @@ def print_summary(outcomes):
         "Coverage of its 90% interval (%)": (outcomes["difference_error"].abs() <= outcomes["half_width"]).where(drops),
         "Measured minus fresh score of the best model": outcomes["best_error"],
         "Coverage of its 90% interval": outcomes["best_is_covered"],
+        "Gain of the advice on fresh rows (points)": outcomes["fresh_gain"],
         "Measured score with a shuffled target (points)": outcomes["shuffled_score"],
     }
     weights = draw_family_weights(outcomes["table"].to_numpy(), 2000, seed=0)

@@ -8,6 +8,7 @@ from fsmeta.advise.intervals import round_score
 from fsmeta.advise.problem import SelectionProblem
 from fsmeta.advise.schema import Advice, RecommendationData
 from fsmeta.advise.search.choices import CONFIDENCE, find_compact_subset
+from fsmeta.advise.search.size_search import LEAD_CONFIDENCE
 from fsmeta.advise.strategies.base import Outcome, Selection, Strategy, keep_all_columns
 from fsmeta.advise.strategies.searching import iter_search_outcomes, search_in_fold
 from fsmeta.advise.text.phrases import (
@@ -18,6 +19,8 @@ from fsmeta.advise.text.phrases import (
     join_names,
 )
 from fsmeta.data.training_set import TrainingSet
+
+NO_LEAD = "No subset is shown to beat a constant prediction."
 
 
 class CompactStrategy(Strategy):
@@ -34,6 +37,12 @@ class CompactStrategy(Strategy):
         advice, gain = selection.advice, results.estimate_gain("advised")
         if advice.selector == "none" or not (gain and advice.compact) or advice.tolerance is None:
             return advice
+        leads = (results.estimate_score(role, "constant") for role in ("advised", "baseline"))
+        # Without a lead, withdrawing only the losses would leave gains that are mere chance.
+        if not problem.space.has_limits and all(
+            lead and lead.compute_lower_bound(LEAD_CONFIDENCE) <= 0 for lead in leads
+        ):
+            return replace(keep_all_columns(advice, problem), compact=None, why=[NO_LEAD])
         is_within_tolerance = advice.compact.is_within_tolerance and -gain.mean <= advice.tolerance
         estimate = replace(advice.compact, loss=round_score(-gain.mean), interval=gain.get_interval(-1))
         advice = replace(advice, compact=replace(estimate, is_within_tolerance=is_within_tolerance))
@@ -64,8 +73,11 @@ class CompactStrategy(Strategy):
             sentences.append(f"The data cannot show a loss of {describe_bound(dropping)}.")
         if keeping := [advice for advice in entries if advice.selector == "none"]:
             reason = f"the data cannot show that fewer lose {describe_bound(keeping)}"
-            if all(advice.tolerance == 0 for advice in keeping) and recommendation.has_default_tolerance:
-                reason = "no subset is shown to beat a constant prediction"
+            if all(
+                NO_LEAD in each.why or (each.tolerance == 0 and recommendation.has_default_tolerance)
+                for each in keeping
+            ):
+                reason = NO_LEAD.lower().rstrip(".")
             sentences.append(f"Keep all columns for {join_names([advice.model for advice in keeping])}: {reason}.")
         if len(entries) == 1 and not (entries[0].measured and entries[0].selector != "none"):
             sentences.append(describe_compact_estimate(entries[0], metric))  # Otherwise the table has the figure.
