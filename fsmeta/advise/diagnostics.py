@@ -1,7 +1,6 @@
 """Evidence about the final subset: the effect of dropping each kept column, and the score at other sizes."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from fsmeta.meta.portfolio import MAX_SUBSET_SIZE
 
 SIZE_COUNT = 7
 MIN_FOLD_COUNT, MIN_UNIT_COUNT = 2, 10  # Rows are reduced until this many units are affordable in this many folds.
+MIN_FIT_COST, MIN_CELL_COST = 0.02, 2e-7  # For preparing and scoring, which dominate with a fast model.
 
 
 def measure_column_effects(
@@ -34,7 +34,13 @@ def measure_column_effects(
     """
     train, space, folds = results.scored_set, problem.space, list(results.folds.values())
     units = list(dict.fromkeys(space.units[order].tolist()))
-    estimate_cost = partial(model.estimate_fit_seconds, train, column_count=len(order))
+
+    def estimate_cost(row_count: int) -> float:
+        return max(
+            model.estimate_fit_seconds(train, row_count, len(order)),
+            MIN_FIT_COST + MIN_CELL_COST * row_count * len(order),
+        )
+
     max_fit_cost = max_cost / min(len(units) + 1, MIN_UNIT_COUNT) / MIN_FOLD_COUNT
     max_rows = problem.limits.limit_rows(max(len(fold.split.train) for fold in folds), estimate_cost, max_fit_cost)
     fit_count = int(max_cost / estimate_cost(max_rows))
