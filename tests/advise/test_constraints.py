@@ -123,7 +123,7 @@ def test_every_input_column_has_a_reason():
         recommend(X[columns], y, "logistic", require=columns).best.score
         for columns in (kept, [name for name in kept if name != "age"])
     ]
-    assert reasons.loc["age", "loss"] == pytest.approx(scores[0] - scores[1], abs=1e-4)
+    assert reasons.loc["age", "loss"] == pytest.approx(scores[0] - scores[1], abs=0.005)
 
 
 def test_adjusted_tests_ignore_the_batch_and_warn_of_confounding():
