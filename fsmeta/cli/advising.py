@@ -14,7 +14,7 @@ lazy from joblib import effective_n_jobs
 from fsmeta.advise.request import Request
 from fsmeta.cli.shared import Options, make_option, split_commas
 from fsmeta.io.constraints import Constraints, read_costs, read_feature_groups
-from fsmeta.io.limits import MemoryLimit, count_spare_cells, reserve_cells, resolve_memory_limit
+from fsmeta.io.limits import DEFAULT_MEMORY, MemoryLimit, count_spare_cells, reserve_cells, resolve_memory_limit
 from fsmeta.io.options import ReadOptions
 from fsmeta.meta.goals import GOALS
 from fsmeta.metrics import METRICS
@@ -144,7 +144,11 @@ def compute_recommendation(
     if max_jobs < effective_n_jobs(request.n_jobs):
         request = replace(request, n_jobs=max(max_jobs, 1))
     dataset = replace(dataset, notes=[*dataset.notes, *test_notes])
-    return complete_run(prepare_run(dataset, request, test_set), start_time, log)
+    run = prepare_run(dataset, request, test_set)
+    if memory.target < DEFAULT_MEMORY:  # Each fold of a search holds a copy of the table.
+        limits = replace(run.problem.limits, search_cells=count_spare_cells(memory))
+        run = replace(run, problem=replace(run.problem, limits=limits))
+    return complete_run(run, start_time, log)
 
 
 def check_output_path(

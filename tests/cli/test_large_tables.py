@@ -86,6 +86,7 @@ def test_streamed_text_is_written_as_if_it_were_read_whole(cli, suffix):
         assert cli("apply", "s.json", "new.csv", "-o", f"{name}.{suffix}", "--keep", "CODE", *options)[::2] == (0, "")
     read = pd.read_parquet if suffix == "parquet" else lambda path: pd.read_csv(path, sep=";", dtype=str)
     selected, streamed, whole = (read(f"{name}.{suffix}") for name in "abc")
+    assert suffix == "csv" or json.loads(Path("s.json").read_text())["types"]["c1"] == "float"
     pd.testing.assert_frame_equal(streamed, whole)
     pd.testing.assert_frame_equal(selected, whole.drop(columns="CODE"))
     assert (len(whole), whole["c1"].iloc[-1]) == (ROW_COUNT, 1.5 if suffix == "parquet" else "1,50")

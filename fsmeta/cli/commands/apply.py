@@ -41,7 +41,7 @@ def apply(
     if large_table := selection.open_large_table(source, options, advising.get_memory_limit(arguments)):
         export, sample_size = selection.plan_export(large_table.stream), min(large_table.max_rows, MAX_COMPARED_ROWS)
         with StepDisplay() as display:
-            row_count, table = export.write_to(output_path, sample_size, notes, display.track_step)
+            row_count, table, _ = export.write_to(output_path, sample_size, notes, display.track_step)
         written = list(export.names)
     else:
         table, names = selection.read_table(source, options, notes)

@@ -10,6 +10,7 @@ from typer import Option, Typer
 from fsmeta.cli import advising, reading, server
 from fsmeta.cli.shared import add_options
 from fsmeta.exceptions import InputError, format_names
+from fsmeta.io.limits import MIN_SAMPLE_ROWS
 lazy from fsmeta.advise.choice import choose_columns
 lazy from fsmeta.advise.text.formatting import format_table, wrap_paragraphs
 lazy from fsmeta.advise.text.sentences import describe_dataset, describe_units, list_warnings
@@ -58,13 +59,14 @@ def select(
         selection = build_selection(dataset, recommendation.summaries, choice.columns, choice.selector)
         if isinstance(table, SourceTable):
             written, row_count = write_columns(table, selection.written, output_path), len(table.frame)
+            types = infer_output_types(table, written) if save else {}
         else:
             assert isinstance(dataset, SampledDataset)
             export = selection.plan_export(table.stream, dataset.parsed_names)
             written = list(export.names)
-            row_count, table = export.write_to(output_path, table.max_rows, [], display.track_step)
+            row_count, _, types = export.write_to(output_path, MIN_SAMPLE_ROWS, [], display.track_step)
         if save is not None:
-            replace(selection, written=written, types=infer_output_types(table, written)).save_to(save)
+            replace(selection, written=written, types=types).save_to(save)
     advising.write_report(recommendation, source, loading_options, report_path)
     if as_json:
         output = {"output": str(output_path), "selector": choice.selector, "written": written}

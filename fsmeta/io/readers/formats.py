@@ -87,6 +87,8 @@ def list_table_files(source: Source) -> list[str]:
     # Beside other tables, a .json or .zip file is more likely their metadata or a backup.
     files = [str(path) for path in paths if _is_table_name(path.name)]
     files = files or [str(path) for path in paths if path.suffix.lower() in (".json", ZIP_SUFFIX)]
+    if not files and any(directory.glob("*=*")) and is_table_directory(directory):  # It is partitioned.
+        return [os.fspath(source)]
     if not files:
         suffixes = format_names(_list_suffixes(), 30)
         raise InputError(f"The directory {source} holds no table: no file name ends in {suffixes}.")

@@ -69,6 +69,7 @@ class ParquetStream(TableStream):
 
     def estimate_text_bytes(self) -> float:
         fields = [field for field in self._schema if not _has_fixed_width(field) and field.name not in self._partitions]
+        fields = [field for field in fields if self._schema.get_field_index(field.name) >= 0]  # The name is unique.
         head = next(self._iter_tables(pa.schema(fields), _HEAD_ROWS)) if fields else None
         return head.nbytes / head.num_rows if head else 0.0
 
@@ -79,6 +80,8 @@ class ParquetStream(TableStream):
         self, names: Sequence[str], notes: list[str], on_progress: ProgressCallback = ignore_progress
     ) -> Iterator[pa.Table]:
         requested, read_count = set(names), 0
+        if len(set(self._schema.names)) < len(self._schema):
+            raise InputError(f"{self.source} has two columns of the same name, so it cannot be read in parts.")
         fields = {name: field for name, field in zip(self.names, self._schema, strict=True) if name in requested}
         text_bytes = 0 if all(map(_has_fixed_width, fields.values())) else self.estimate_text_bytes()
         batch_rows = max(int(_BATCH_BYTES / (_CELL_BYTES * len(fields) + text_bytes)), 1)

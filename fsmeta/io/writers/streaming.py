@@ -15,7 +15,7 @@ from fsmeta.io.source_table import SourcePart, SourceTable, read_content
 from fsmeta.io.streams.base import StepTracker, TableStream
 from fsmeta.io.streams.reservoir import Reservoir
 from fsmeta.io.writers.column_types import cast_losslessly, get_type_name
-from fsmeta.io.writers.output import write_batches
+from fsmeta.io.writers.output import infer_output_types, write_batches
 from fsmeta.io.writers.tables import SourceColumn, to_typed_array
 
 _TYPED_SUFFIXES = (".parquet", ".xlsx")
@@ -25,6 +25,7 @@ _LONG_INTEGER = "long integer"  # One that a float cannot hold.
 class WrittenStream(NamedTuple):
     row_count: int
     sample: SourceTable  # Uniform, of the written columns.
+    types: dict[str, str]  # As `infer_output_types` would give for all rows.
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ class StreamExport:
             samples.append(export._parse_batch(reservoir.collect_rows().content, notes))
 
         write_batches(iter_columns(), path, list_input_files(self.stream.source, self.stream.options))
-        return WrittenStream(reservoir.seen_count, samples[0])
+        types = infer_output_types(samples[0], self.names) | dict(export.types)
+        return WrittenStream(reservoir.seen_count, samples[0], types)
 
     def _parse_batch(self, batch: Content, notes: list[str]) -> SourceTable:
         options = self.stream.options

@@ -77,6 +77,7 @@ def test_partitions_are_columns_and_parts_are_in_numeric_order(tmp_path):
     write_part(tmp_path / "_temporary" / "0.parquet", other=y)
     (tmp_path / "_SUCCESS").touch()
     X, labels = read_frame(tmp_path, guess_roles=False)
+    assert expand_source(tmp_path) == [str(tmp_path)]
     assert X["month"].tolist() == [2] * 60 + [10] * 30
     assert X["shop"].tolist() == ["a/b"] * 60 + ["007"] * 30
     assert (X["x"].tolist(), labels.name) == ([*x[0], *x[1], *(x[2] + 0.5)], "y")
