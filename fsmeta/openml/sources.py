@@ -56,7 +56,9 @@ def load_task(identifier: str, options: ReadOptions) -> Dataset:
     frame = download.get_frame(description)
     names = frame.columns.tolist()
     has_other_target = options.target is not None and find_column(options.target, names) != task.target
-    has_other_rows = options.group or options.time or options.weight or options.task not in ("auto", task.task_type)
+    has_other_rows = (
+        options.group or options.time or options.gap or options.weight or options.task not in ("auto", task.task_type)
+    )
     if has_other_target or options.event or has_other_rows or options.keep or options.drop or options.categorical:
         raise InputError(f"A task fixes its target, columns and splits. To change them, use openml:{description.id}.")
     task_type = get_task(task.task_type)

@@ -13,6 +13,7 @@ import numpy as np
 
 from fsmeta.data import sources
 from fsmeta.data.dataset import Dataset
+from fsmeta.data.dependence.group_screening import has_repeated_groups
 from fsmeta.data.parsing.extreme_values import get_sentinels, is_sentinel_note
 from fsmeta.data.plain_features import EncodingName, PlainFeatures
 from fsmeta.data.splits import Split
@@ -36,7 +37,7 @@ _TRANSFORMS = (  # In order of application.
     "max_columns",
 )
 _CONFIRMING_OPTIONS = ("task", "no_group", "no_time")  # They overrule an inference, and change no value.
-_ROBUST_KEY_SUFFIX = "robust-encoding"
+_ROBUST_KEY_SUFFIX, _GROUP_KEY_SUFFIX = "robust-encoding", "group-screening"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,13 @@ class PreparedDataset:
 
     @cached_property
     def key(self) -> str:
-        """The key of stored results: `content_key`, plus the encoding method where the table has a choice of them."""
+        """The key of stored results. On a table with repeated groups, it also records that selectors respect them."""
+        is_screened = has_repeated_groups(self.table.rows.groups)
+        return hash_json(self.encoding_key, _GROUP_KEY_SUFFIX) if is_screened else self.encoding_key
+
+    @cached_property
+    def encoding_key(self) -> str:
+        """`content_key`, plus the encoding method where the table has a choice of them."""
         if not isinstance(self.table.columns, PlainFeatures):
             return hash_json(self.content_key, _ROBUST_KEY_SUFFIX)
         is_target_encoded = bool(find_high_cardinality_columns(self.table.columns))
@@ -103,7 +110,8 @@ class PreparedDataset:
 def get_stored_encoding(record: Mapping[str, Any]) -> EncodingName:
     """Return the encoding with which the results of a row of datasets.parquet were computed."""
     content_key = hash_json(record["name"], record["checksum"], str(record["split_key"]))
-    return "robust" if record["data_key"] == hash_json(content_key, _ROBUST_KEY_SUFFIX) else "plain"
+    robust_key = hash_json(content_key, _ROBUST_KEY_SUFFIX)
+    return "robust" if record["data_key"] in (robust_key, hash_json(robust_key, _GROUP_KEY_SUFFIX)) else "plain"
 
 
 class DatasetConfig(DatasetEntry):

@@ -16,7 +16,9 @@ def reopen_dataset(config: DatasetConfig, record: pd.Series, data: str | os.Path
     """Prepare `config` as it was when `record` was stored, and verify the result."""
     for prepared in _iter_candidates(config, record, data):
         is_plain = isinstance(prepared.table.columns, PlainFeatures)
-        if record["data_key"] == prepared.key or (is_plain and record["data_key"] == prepared.content_key):
+        if record["data_key"] in (prepared.key, prepared.encoding_key) or (
+            is_plain and record["data_key"] == prepared.content_key
+        ):
             return prepared
         if pd.isna(record["checksum"]):  # A pulled task is identified by its server, its ids and its file's MD5.
             if record["origin"].items() <= prepared.table.origin.items():
@@ -42,9 +44,16 @@ def _iter_candidates(
     no_time = {} if "time" in config.read else {"no_time": True}  # That version inferred no time order.
     if pd.notna(record["split_key"]):
         yield prepare_dataset()
-        yield prepare_dataset(**no_time)
-        if "group" not in config.read:  # It also inferred fewer groups.
-            yield prepare_dataset(no_group=True, **no_time)
+        yield (first := prepare_dataset(**no_time))
+        # It also recognized fewer keys, and inferred fewer groups.
+        keys = [
+            name for name in record["column_names"] if name in first.table.roles.keys() - {*first.table.columns.names}
+        ]
+        kept = {"keep": [*config.read.get("keep", ()), *keys]} if keys else {}
+        if kept:
+            yield prepare_dataset(**no_time, **kept)
+        if "group" not in config.read:
+            yield prepare_dataset(no_group=True, **no_time, **kept)
         return
     # Format 1 inferred no group, merged no spellings of a category, read numbers with a unit as categories, read NA in
     # text files as missing, and had other rules for excluding columns.

@@ -45,3 +45,20 @@ def test_flow_without_the_parameter_keeps_the_plain_encoding():
     expected = make_pipeline(SimpleImputer(), StandardScaler(), Ridge()).fit(X, y).predict(X)
     assert pipeline.fit(X, y).predict(X) == pytest.approx(expected)
     assert pipeline.set_params(encoding_method="robust").fit(X, y).score(X, y) > 0.4
+
+
+def test_results_from_before_group_screening_are_computed_again_and_reopen(tmp_path):
+    make_table("ordinary").assign(site=np.arange(200) // 5).to_csv(path := tmp_path / "table.csv", index=False)
+    config = DatasetConfig(source=str(path), read={"group": "site"})
+    prepared = config.prepare_dataset(config.load_dataset(None))
+    assert prepared.key != prepared.content_key
+    record = pd.Series(prepared.to_record() | {"name": "table", "data_key": prepared.content_key})
+    assert reopen_dataset(config, record, None).content_key == prepared.content_key
+
+
+def test_results_with_a_feature_that_is_now_a_key_reopen(tmp_path):
+    keys = np.random.default_rng(0).permutation(900)[:200] + 5000
+    make_table("ordinary").assign(PID=keys).to_csv(path := tmp_path / "table.csv", index=False)
+    stored = DatasetConfig(source=str(path), read={"keep": ["PID"]})
+    record = pd.Series(stored.prepare_dataset(stored.load_dataset(None)).to_record() | {"name": "table"})
+    assert "PID" in reopen_dataset(DatasetConfig(source=str(path)), record, None).table.columns.names
