@@ -116,7 +116,7 @@ def measure_top_ten(name):
     """Score each way to choose ten columns with the model `cox`, and the lasso with its own coefficients too."""
     X, y = make_planted_table(int(name.split()[1])) if name.startswith("planted") else load_table(name)
     scores = []
-    for train, test in StratifiedKFold(FOLD_COUNT, shuffle=True, random_state=0).split(X, y["event"]):
+    for train, test in StratifiedKFold(FOLD_COUNT, shuffle=True, random_state=1).split(X, y["event"]):
         encoder, risk_sets = Encoder(), RiskSets(SURVIVAL.encode_target(y[train])[1])
         encoded, encoded_test = encoder.fit_transform(X.iloc[train], y[train]), encoder.transform(X.iloc[test])
         owners, scales = encoder.encoding_.owner, np.maximum(encoded.std(axis=0), 1e-9)
@@ -200,7 +200,7 @@ def list_cases(measure):
         }
         return [(row, measure_top_ten, (name,)) for row, names in sources.items() for name in names]
     if measure == "fdr":
-        return [(scenario, measure_fdr, (scenario, seed)) for scenario, seed in product(SCENARIOS, range(100))]
+        return [(scenario, measure_fdr, (scenario, seed)) for scenario, seed in product(SCENARIOS, range(300))]
     return [("CPU seconds", measure_speed, (seed,)) for seed in range(2)]
 
 
