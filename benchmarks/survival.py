@@ -67,13 +67,13 @@ def make_planted_table(seed):
     return pd.DataFrame(X).add_prefix("x"), draw_target(rng, X @ coefficients)
 
 
-def measure_bias(name, model, is_shuffled):
+def measure_bias(name, model, k, is_shuffled):
     """Get advice from each half of the rows, and score it on the other half."""
     X, y = load_table(name)
     y = np.random.default_rng(0).permutation(y) if is_shuffled else y
     outcomes = []
     for train, test in StratifiedKFold(2, shuffle=True, random_state=0).split(X, y["event"]):
-        advice = fsmeta.recommend(X.iloc[train], y[train], model, k=0.5, test=(X.iloc[test], y[test]))[model]
+        advice = fsmeta.recommend(X.iloc[train], y[train], model, k=k, test=(X.iloc[test], y[test]))[model]
         outcomes.append((advice.cross_validated.score, advice.measured.score))
     measured, held_out = 100 * np.mean(outcomes, axis=0)
     return {"measured": measured, "held out": held_out, "bias": measured - held_out}
@@ -186,10 +186,10 @@ def list_cases(measure):
     """Return the row of the summary, the function and its arguments for each case."""
     if measure == "bias":
         names = list_tables(f"n >= {MIN_BIAS_ROWS} and 4 <= n_fac + n_num <= {MAX_BIAS_COLUMNS}")
-        settings = [("cox", False, names), ("cox", True, names), ("lightgbm", False, names[::2])]
+        settings = [("cox", None, False, names), ("cox", 0.5, True, names), ("lightgbm", 0.5, False, names[::2])]
         return [
-            (model + " shuffled" * is_shuffled, measure_bias, (name, model, is_shuffled))
-            for model, is_shuffled, subset in settings
+            (f"{model}, k={k}" + ", shuffled" * is_shuffled, measure_bias, (name, model, k, is_shuffled))
+            for model, k, is_shuffled, subset in settings
             for name in subset
         ]
     if measure == "top-ten":
