@@ -75,6 +75,10 @@ class Dataset:
             digest.update(np.float64(self.rows.gap).tobytes())
         return digest.hexdigest()
 
+    def decode_target(self) -> np.ndarray:
+        """Return the target as `recommend` takes it: class labels, numbers, or a structured array."""
+        return self.task.format_target(self.task.decode_target(self.y, self.classes))
+
     def take_rows(self, indices: np.ndarray) -> Dataset:
         """Return a subset of the rows, to which `own_splits` no longer apply."""
         return replace(
