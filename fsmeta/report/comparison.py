@@ -114,6 +114,12 @@ class Comparison:
         is_timed = self.seconds.count() == self.scores.count()
         return [label for label in self.get_labels("") if is_timed[label] and pd.notna(self.ranking.average[label])]
 
+    def can_compare_times(self) -> bool:
+        """Whether two methods have times. Among untimed methods, the sizes of a single selector do not count."""
+        timed = self.get_timed_labels()
+        selector_count = self.metadata.methods.loc[timed, "selector"].nunique()
+        return selector_count > 1 or (len(timed) > 1 and timed == self.get_labels(""))
+
     def get_labels(self, *controls: str) -> list[str]:
         """Return the methods of the given control types, best first. The type of a non-control selector is ""."""
         control_types = self.metadata.methods["control"]

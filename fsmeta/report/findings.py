@@ -75,7 +75,7 @@ def get_verdicts(comparison: Comparison, versus: pd.DataFrame) -> pd.Series:
 
 def format_pareto_front(comparison: Comparison) -> str:
     table = comparison.build_time_table()
-    scope = f", of the {len(table)} timed selectors" * (len(table) < len(comparison.get_labels("")))
+    scope = f", of the {len(table)} timed methods" * (len(table) < len(comparison.get_labels("")))
     front = f"Pareto-optimal in score and time{scope}: {_format_labels(table.index[table['pareto']])}."
     if not (comparison.ranking.differs or comparison.time_ranking.differs):
         return front
@@ -98,7 +98,7 @@ def list_findings(comparison: Comparison) -> list[str]:
         lines.append(f"Within that distance of the best: {_format_labels(ranking.best[1:])}.")
     selectors = comparison.get_labels("")
     lines += [format_control_test(comparison, name) for name in CONTROLS if selectors or comparison.can_compare(name)]
-    if len(comparison.get_timed_labels()) > 1:
+    if comparison.can_compare_times():
         lines.append(format_pareto_front(comparison))
     return lines
 

@@ -60,7 +60,8 @@ def build_sections(benchmark: Benchmark) -> list[PageSection]:
         sections.append(PageSection("Ground truth", [_RECOVERY_MEASURES, recovery_table]))
     if noise_table := build_noise_table(benchmark):
         sections.append(PageSection("Noise columns", [_NOISE_KINDS, noise_table]))
-    if (timed := overall.get_timed_labels()) and (len(timed) > 1 or timed == overall.get_labels("")):
+    timed = overall.get_timed_labels()
+    if overall.can_compare_times() or (timed and timed == overall.get_labels("")):
         sections.append(PageSection("Time", list(builder.build_times())))
     sections.append(PageSection("Subset size", list(builder.build_sizes())))
     sections.append(PageSection("Stability", list(_build_stability(benchmark, builder))))

@@ -160,3 +160,10 @@ def test_comparator_is_paired_by_size_and_tests_are_corrected(make_results):
     p_values = [scipy.stats.wilcoxon(means[own], means["a", size]).pvalue for own, size in pairs.values()]
     assert table.loc[list(pairs), "p"].tolist() == pytest.approx(p_values)
     assert table["p_holm"].min() == pytest.approx(3 * min(p_values))
+
+
+def test_one_timed_selector_among_untimed_ones_gives_no_claim_about_time(make_results):
+    rows = make_results(methods={("none", "all"): 0, ("mine", "0.1"): 0, ("mine", "0.5"): 0, ("theirs", "0.5"): 0})
+    assert "Pareto" in findings.list_findings(Benchmark(rows).overall)[-1]
+    rows.loc[rows["selector"] == "theirs", "select_seconds"] = np.nan
+    assert "Pareto" not in " ".join(findings.list_findings(Benchmark(rows).overall))
