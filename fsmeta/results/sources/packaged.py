@@ -82,7 +82,7 @@ def _read_common_dataset(location: str) -> pd.DataFrame:
     path = Path(module_spec.origin).with_name("data") / location
     match path.suffix:
         case ".xlsx":  # The first row groups the columns.
-            return pd.read_excel(path, header=1, engine="calamine")
+            return pd.read_excel(path, header=1, engine="openpyxl")
         case ".data":
             frame = pd.read_csv(path, sep=r"\s+", header=None).rename(columns=lambda index: f"V{index + 1}")
             return pd.concat([frame, pd.read_csv(path.with_suffix(".labels"), names=["label"])], axis=1)
