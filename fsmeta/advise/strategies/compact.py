@@ -12,6 +12,7 @@ from fsmeta.advise.search.size_search import LEAD_CONFIDENCE
 from fsmeta.advise.strategies.base import Outcome, Selection, Strategy, keep_all_columns
 from fsmeta.advise.strategies.searching import iter_search_outcomes, search_in_fold
 from fsmeta.advise.text.phrases import (
+    describe_all_columns,
     describe_compact_estimate,
     describe_constrained_subsets,
     format_amount,
@@ -78,7 +79,8 @@ class CompactStrategy(Strategy):
                 for each in keeping
             ):
                 reason = NO_LEAD.lower().rstrip(".")
-            sentences.append(f"Keep all columns for {join_names([advice.model for advice in keeping])}: {reason}.")
+            names = join_names([advice.model for advice in keeping])
+            sentences.append(f"Keep {describe_all_columns(recommendation)} for {names}: {reason}.")
         if len(entries) == 1 and not (entries[0].measured and entries[0].selector != "none"):
             sentences.append(describe_compact_estimate(entries[0], metric))  # Otherwise the table has the figure.
         return " ".join(sentences).strip()

@@ -17,7 +17,7 @@ from fsmeta.advise.search.choices import find_best_subset
 from fsmeta.advise.strategies.base import Outcome, Selection, Strategy, build_outcome, keep_all_columns
 from fsmeta.advise.strategies.searching import iter_search_outcomes, search_in_fold
 from fsmeta.advise.strategies.stability import StabilityEstimator
-from fsmeta.advise.text.phrases import describe_constrained_subsets, join_names
+from fsmeta.advise.text.phrases import describe_all_columns, describe_constrained_subsets, join_names
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.meta.decision import HELPS_PROBABILITY
 from fsmeta.meta.features.extractor import MIN_SUBSAMPLE_ROWS
@@ -108,13 +108,13 @@ class ScoreStrategy(Strategy):
         return max(recommendation.advice, key=compute_priority)
 
     def format_headline(self, recommendation: RecommendationData) -> str:
-        entries = recommendation.advice
+        entries, all_columns = recommendation.advice, describe_all_columns(recommendation)
         if recommendation.space.has_limits:
             return describe_constrained_subsets(recommendation, entries)
         if all(advice.selector == "none" for advice in entries):
             is_unclear = any(advice.verdict == "unclear" for advice in entries)
             clause = "it is unclear whether selection helps" if is_unclear else "selection is unlikely to help"
-            return f"Keep all columns: {clause} {entries[0].model if len(entries) == 1 else 'any of these models'}."
+            return f"Keep {all_columns}: {clause} {entries[0].model if len(entries) == 1 else 'any of these models'}."
         models: defaultdict[str, list[str]] = defaultdict(list)
         for advice in entries:
             tested = advice.measured if advice.measured and advice.measured.source == "test" else None
@@ -123,7 +123,9 @@ class ScoreStrategy(Strategy):
             models["no-gain" if advice.selector == "none" else key].append(advice.model)
         verbs = {"helps": "is likely to help", "unclear": "may help", "lost": "lowered the test score of"}
         clauses = [f"{verb} {join_names(models[verdict])}" for verdict, verb in verbs.items() if models[verdict]]
-        return f"Selection {', and '.join(clauses)}." + " For the others, keep all columns." * bool(models["no-gain"])
+        return f"Selection {', and '.join(clauses)}." + f" For the others, keep {all_columns}." * bool(
+            models["no-gain"]
+        )
 
 
 def _build_outcome(forecaster: Forecaster, stability: StabilityEstimator) -> Outcome:

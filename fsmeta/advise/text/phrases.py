@@ -28,6 +28,10 @@ def join_names(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
+def describe_all_columns(recommendation: RecommendationData) -> str:
+    return "all other columns" if recommendation.space.withheld else "all columns"
+
+
 def describe_compact_estimate(advice: Advice, metric: MetricDescription) -> str:
     """Describe the estimated effect of the advised compact subset or, failing that, of the best estimate."""
     if (estimate := advice.compact) is None:

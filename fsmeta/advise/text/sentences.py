@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from fsmeta.advise.schema import Advice, BestModel, RecommendationData
-from fsmeta.advise.text.phrases import format_score
+from fsmeta.advise.text.phrases import describe_all_columns, format_score
 from fsmeta.data.dataset import Dataset
 from fsmeta.data.exposure import EXPOSURE_ROLE
 from fsmeta.exceptions import format_names
@@ -118,7 +118,11 @@ def truncate_name(name: str) -> str:
 
 def _describe_subset(recommendation: RecommendationData) -> str:
     advice = recommendation.featured_advice
-    columns = "all columns" if advice.selector == "none" else format_count(len(advice.columns), "column")
+    columns = (
+        describe_all_columns(recommendation)
+        if advice.selector == "none"
+        else format_count(len(advice.columns), "column")
+    )
     return f"{advice.model} with {columns}"
 
 
@@ -132,4 +136,10 @@ def _format_suspects(names: Mapping[str, str] | list[str]) -> str:
 
 
 def _format_reasons(reasons: Mapping[str, str], max_count: int) -> str:
-    return format_names((f"{truncate_name(name)} ({reason})" for name, reason in reasons.items()), max_count)
+    """List the first `max_count` columns. Adjacent ones with the same reason share it."""
+    names = list(reasons)
+    labels = [
+        truncate_name(name) + f" ({reasons[name]})" * (reasons[name] != reasons.get(following or ""))
+        for name, following in zip(names[:max_count], [*names[1:max_count], None], strict=True)
+    ]
+    return format_names([*labels, *names[max_count:]], max_count)
