@@ -8,12 +8,29 @@ from fsmeta.advise.schema import Advice, ColumnEvidence, ColumnReason, Recommend
 from fsmeta.advise.text.phrases import format_difference, join_names
 from fsmeta.data.association import compute_associations
 from fsmeta.data.training_set import TrainingSet
+lazy from fsmeta.selectors.relevance import find_relevant_columns
+lazy from fsmeta.selectors.relevance.multiplicity import compute_q_values
 
 # From these associations with a kept column, a dropped one counts as redundant: with signal, and in any case.
 MIN_PARTIAL_ASSOCIATION, MIN_ASSOCIATION = 0.5, 0.7
 MIN_MENTIONED_ASSOCIATION = 0.3
 SIGNAL_FDR = 0.02  # For calling a dropped column related to the target, unless the answer states its own rate.
+BLOCK_COLUMNS, MAX_SCREENED_CELLS, MIN_SCREENED_ROWS = 400, 2_000_000, 2000
 MAX_PARTNERS, MAX_COMPARED_COLUMNS = 3, 200
+
+
+def screen_columns(train: TrainingSet, seed: int) -> np.ndarray:
+    """Return each column's q-value. Columns are tested in blocks, so that the time is linear in their number."""
+    rows, blocks = (
+        train.rows._replace(sample_weight=None),
+        np.array_split(np.arange(train.width), -(-train.width // BLOCK_COLUMNS)),
+    )
+    sample = train.task.subsample_indices(train.y, max(MAX_SCREENED_CELLS // train.width, MIN_SCREENED_ROWS), seed)
+    features, rows = train.columns.take_rows(sample), rows.take_rows(sample)
+    tested = (TrainingSet(features.take_columns(block), rows, train.task) for block in blocks)
+    return compute_q_values(
+        np.concatenate([find_relevant_columns(each, seed=seed, resample_count=0).p_values for each in tested])
+    )
 
 
 def find_partners(

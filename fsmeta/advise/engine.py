@@ -8,7 +8,7 @@ from time import monotonic
 
 import numpy as np
 
-from fsmeta.advise.column_reasons import find_partners
+from fsmeta.advise.column_reasons import find_partners, screen_columns
 from fsmeta.advise.diagnostics import measure_column_effects, measure_curve
 from fsmeta.advise.estimator_input import choose_input
 from fsmeta.advise.evidence import Evidence, Reading, build_recommendation
@@ -20,7 +20,6 @@ from fsmeta.advise.recommendation import Recommendation
 from fsmeta.advise.sample_growth import describe_sample, is_same_answer, iter_growing_runs
 from fsmeta.advise.schema import Advice, ColumnEvidence
 from fsmeta.advise.strategies.base import Selection, build_advice
-from fsmeta.advise.strategies.relevant import compute_relevance
 from fsmeta.compiled import watch_compilation
 from fsmeta.data.column_space import ColumnSpace
 from fsmeta.data.feature_matrix import FeatureMatrix
@@ -122,8 +121,7 @@ def _iter_column_evidence(run: Run, reading: Reading, answer: Recommendation) ->
     featured = dict.fromkeys([answer.primary_advice.model, answer.featured_advice.model])
     if not q_values and (run.request.measure or any(advice.selector != "none" for advice in answer.advice)):
         problem.log("Explaining the columns")
-        result = compute_relevance(train, ColumnSpace(space.names), problem.fdr, problem.seed, resample_count=0)
-        q_values = dict(zip(space.names, result.q_values.tolist(), strict=True))
+        q_values = dict(zip(space.names, screen_columns(train, problem.seed).tolist(), strict=True))
     ordered_q_values = np.array([q_values.get(name, 0.0) for name in space.names])
     for advice in answer.advice:
         partners = find_partners(train, space.find_indices(advice.columns), ordered_q_values, problem.fdr)

@@ -12,7 +12,6 @@ from joblib import effective_n_jobs
 
 from fsmeta.advise.problem import FOLD_COUNT, SelectionProblem, ignore_step
 from fsmeta.advise.request import Request
-from fsmeta.advise.search.plan import plan_search
 from fsmeta.advise.strategies.base import Outcome, Strategy
 from fsmeta.data.splits import Split
 from fsmeta.data.training_set import TrainingSet
@@ -48,7 +47,7 @@ class Executor:
 
     def iter_outcomes(self, strategy: Strategy, train: TrainingSet, problem: SelectionProblem) -> Iterator[Outcome]:
         """Select on all rows of `train`. With a deadline that happens here, since a cluster returns only at the end."""
-        start_time, cost = monotonic(), self._estimate_cost(train, problem)
+        start_time, cost = monotonic(), strategy.estimate_cost(train, problem)
         fold_count = min(problem.limits.count_outer_folds(cost), FOLD_COUNT) * self._request.measure
         rounds = 1 + math.ceil(fold_count / self._count_workers(problem))
         self._log(f"Selecting on {train.n_rows:,} rows", rounds * cost * self._seconds_per_cost)
@@ -83,13 +82,6 @@ class Executor:
             return self._cluster.count_workers()
         is_thread_safe = all(model.is_known for model in problem.models)
         return effective_n_jobs(self._request.n_jobs or 1) if is_thread_safe else 1
-
-    def _estimate_cost(self, train: TrainingSet, problem: SelectionProblem) -> float:
-        """Return the planned work of a search, or 0 for a selection that follows a forecast or a test."""
-        goal, has_selector = self._request.goal, self._request.selector is not None
-        if has_selector or goal == "relevant" or (goal == "score" and problem.has_forecast):
-            return 0.0
-        return sum(plan_search(train, problem, model).cost for model in problem.models)
 
 
 def _select_columns(strategy: Strategy, problem: SelectionProblem, n_jobs: int | None, train: TrainingSet) -> Outcome:

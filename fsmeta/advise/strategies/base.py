@@ -41,6 +41,7 @@ class Strategy(ABC):
     has_verdicts: ClassVar[bool] = False  # Whether the answer shows if selection raises the score.
     requires_covariates: ClassVar[bool] = True  # Whether covariates are part of every subset.
     minimizes_cost: ClassVar[bool] = False
+    states_bound: ClassVar[bool] = False  # Whether the answer bounds the loss, which a search on a sample cannot.
     next_goal: ClassVar[str | None] = None  # The goal to suggest if this one keeps all columns.
 
     @abstractmethod
@@ -53,6 +54,10 @@ class Strategy(ABC):
 
     @abstractmethod
     def format_headline(self, recommendation: RecommendationData) -> str: ...
+
+    def estimate_cost(self, train: TrainingSet, problem: SelectionProblem) -> float:
+        """Return the planned work of any search over sizes, for an estimate of the time left."""
+        return 0.0
 
     def reconcile_advice(self, selection: Selection, results: ModelResults, problem: SelectionProblem) -> Advice:
         """Revise the advice in the light of its cross-validated `results`."""

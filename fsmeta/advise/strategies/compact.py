@@ -10,7 +10,7 @@ from fsmeta.advise.schema import Advice, RecommendationData
 from fsmeta.advise.search.choices import CONFIDENCE, find_compact_subset
 from fsmeta.advise.search.size_search import LEAD_CONFIDENCE
 from fsmeta.advise.strategies.base import Outcome, Selection, Strategy, keep_all_columns
-from fsmeta.advise.strategies.searching import iter_search_outcomes, search_in_fold
+from fsmeta.advise.strategies.searching import estimate_search_cost, iter_search_outcomes, search_in_fold
 from fsmeta.advise.text.phrases import (
     describe_all_columns,
     describe_compact_estimate,
@@ -25,13 +25,16 @@ NO_LEAD = "No subset is shown to beat a constant prediction."
 
 
 class CompactStrategy(Strategy):
-    minimizes_cost = True
+    minimizes_cost = states_bound = True
 
     def iter_outcomes(self, train: TrainingSet, problem: SelectionProblem) -> Iterator[Outcome]:
         return iter_search_outcomes(find_compact_subset, train, problem)
 
     def select_in_fold(self, train: TrainingSet, problem: SelectionProblem) -> dict[str, Subsets]:
         return search_in_fold(find_compact_subset, train, problem)
+
+    def estimate_cost(self, train: TrainingSet, problem: SelectionProblem) -> float:
+        return estimate_search_cost(train, problem)
 
     def reconcile_advice(self, selection: Selection, results: ModelResults, problem: SelectionProblem) -> Advice:
         """The measured loss replaces that of the search. If it exceeds the tolerance, the claim is withdrawn."""

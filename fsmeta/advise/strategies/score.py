@@ -15,7 +15,7 @@ from fsmeta.advise.problem import FOLD_COUNT, SelectionProblem
 from fsmeta.advise.schema import Advice, RecommendationData
 from fsmeta.advise.search.choices import find_best_subset
 from fsmeta.advise.strategies.base import Outcome, Selection, Strategy, build_outcome, keep_all_columns
-from fsmeta.advise.strategies.searching import iter_search_outcomes, search_in_fold
+from fsmeta.advise.strategies.searching import estimate_search_cost, iter_search_outcomes, search_in_fold
 from fsmeta.advise.strategies.stability import StabilityEstimator
 from fsmeta.advise.text.phrases import describe_all_columns, describe_constrained_subsets, join_names
 from fsmeta.data.training_set import TrainingSet
@@ -69,6 +69,9 @@ class ScoreStrategy(Strategy):
                 Subsets(np.arange(train.width), None, smallest) if name in problem.keeping else Subsets(advised, forced)
             )
         return subsets
+
+    def estimate_cost(self, train: TrainingSet, problem: SelectionProblem) -> float:
+        return 0.0 if problem.has_forecast else estimate_search_cost(train, problem)
 
     def reconcile_advice(self, selection: Selection, results: ModelResults, problem: SelectionProblem) -> Advice:
         advice = selection.advice

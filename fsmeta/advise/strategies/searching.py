@@ -70,6 +70,10 @@ def iter_search_outcomes(choose: ChoiceFunction, train: TrainingSet, problem: Se
             yield outcome if batch is batches[-1] else replace(outcome, warnings=[SEARCH_INCOMPLETE])
 
 
+def estimate_search_cost(train: TrainingSet, problem: SelectionProblem) -> float:
+    return sum(plan_search(train, problem, model).cost for model in problem.models)
+
+
 def search_in_fold(choose: ChoiceFunction, train: TrainingSet, problem: SelectionProblem) -> dict[str, Subsets]:
     get_forecaster, subsets = cache(lambda: make_forecaster(train, problem)), {}
     for model in problem.selected_models:
