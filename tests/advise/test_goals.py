@@ -84,11 +84,11 @@ def test_own_folds_must_follow_the_times():
 
 
 def test_columns_are_not_called_droppable_unless_the_folds_dropped_them(planted, monkeypatch):
-    def keep_all_columns(strategy, train, problem):
+    def select_all_columns(strategy, train, problem):
         return dict.fromkeys(problem.selected, Subsets(*[np.arange(train.width)] * 3))
 
     assert recommend(*planted, "knn", cv=2)["knn"].droppable > 30
-    monkeypatch.setattr("fsmeta.advise.strategies.ScoreStrategy.select_in_fold", keep_all_columns)
+    monkeypatch.setattr("fsmeta.advise.strategies.ScoreStrategy.select_in_fold", select_all_columns)
     assert recommend(*planted, "knn", cv=2)["knn"].droppable == 0
 
 
