@@ -12,6 +12,7 @@ from fsmeta.selectors.constrained.regression import Gains, StepwiseRegression
 MAX_TERMS = 300  # Later units are ordered by their gain at that point.
 REFIT_GROWTH = 1.4  # The model is refitted whenever its unit count has grown by this factor.
 NOISE_FACTOR = 2.0  # A unit lowers the loss on new rows if its gain exceeds its gain by chance by this factor.
+MIN_GAIN_FRACTION = 0.6  # Of its gain per degree of freedom, that a unit is credited with when cost is minimized.
 # The i-th of p units is tested at the level `FALSE_DISCOVERY_RATE` * i / p, up to `MAX_SIGNIFICANCE`.
 FALSE_DISCOVERY_RATE, MAX_SIGNIFICANCE = 0.5, 0.05
 COSINE_COUNT, LINEAR_SCALE = 3, 0.3  # A smaller scale of the linear term is a larger penalty on it.
@@ -59,6 +60,8 @@ def _add_units(
         gains = model.compute_gains()
         margins = _compute_margins(gains, min(FALSE_DISCOVERY_RATE * len(sizes) / candidate_count, MAX_SIGNIFICANCE))
         excess = gains.total - NOISE_FACTOR * gains.by_chance
+        if space.minimizes_cost:  # Many cheap columns with doubtful gains may replace an expensive one.
+            excess = np.maximum(excess, MIN_GAIN_FRACTION * gains.total / np.maximum(gains.degrees_of_freedom, 1))
         is_free_noise = space.is_free & (_compute_margins(gains, MAX_SIGNIFICANCE / candidate_count) <= 0)
         divisors = np.where(is_free_noise, weights.max(), weights)
         priorities = excess / np.where(excess > 0, divisors, np.maximum(gains.by_chance, 1e-12))
