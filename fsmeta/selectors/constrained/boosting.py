@@ -47,7 +47,7 @@ class SmallBoosting:
     def compute_margins(self, X: np.ndarray) -> np.ndarray:
         return np.asarray(self._fit_booster(X, slice(None)).predict(X, raw_score=True, num_threads=1))
 
-    def cross_validate(self, X: np.ndarray, splits: list[Split]) -> float:
+    def compute_fold_deviance(self, X: np.ndarray, splits: list[Split]) -> float:
         """Return the out-of-fold deviance, on the scale of a chi-squared statistic."""
         tested = np.concatenate([split.test for split in splits])
         predictions = np.concatenate(

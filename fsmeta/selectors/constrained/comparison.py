@@ -17,6 +17,8 @@ COLUMN_PENALTY = 0.5  # Of the deviance. The orders have seen the folds' test ro
 def order_for_trees(train: TrainingSet, space: ColumnSpace, seed: int) -> Ordering:
     """An additive model measures redundancy exactly, and elimination finds interactions."""
     additive = order_by_additive_selection(train, space, seed)
+    if train.width > train.n_rows:  # Elimination then fits noise, which folds of the same rows cannot reveal.
+        return additive
     try:
         splits = train.splits(FOLD_COUNT, seed)
     except InputError:  # There are too few rows or groups to compare orders.
@@ -28,7 +30,7 @@ def order_for_trees(train: TrainingSet, space: ColumnSpace, seed: int) -> Orderi
 
     def compute_loss(subset: tuple[int, ...]) -> float:
         X = take_encoded_columns(train, np.array(subset, dtype=np.intp))
-        return model.cross_validate(X, splits) + COLUMN_PENALTY * len(subset) if subset else np.inf
+        return model.compute_fold_deviance(X, splits) + COLUMN_PENALTY * len(subset) if subset else np.inf
 
     best = min(candidates, key=compute_loss)
     return Ordering(candidates[best], len(best) - len(space.required_columns))

@@ -7,7 +7,7 @@ import numpy as np
 from fsmeta.data.column_space import ColumnSpace
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.selectors.constrained.boosting import SmallBoosting, take_encoded_columns
-from fsmeta.selectors.constrained.ordering import Ordering, complete_order
+from fsmeta.selectors.constrained.ordering import Ordering, extend_order
 
 
 class _Round(NamedTuple):
@@ -41,4 +41,4 @@ def order_by_boosting_elimination(train: TrainingSet, space: ColumnSpace, seed: 
         priorities = gains / np.where(is_free_noise, space.unit_weights.max(), space.unit_weights)
         order[:count] = order[np.argsort(-priorities[order[:count]], kind="stable")]
         count = int(kept_fraction * count) if kept_fraction * count >= MIN_UNITS else 0
-    return Ordering(complete_order(order, train.width))
+    return Ordering(extend_order(order, train.width))

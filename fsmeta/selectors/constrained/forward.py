@@ -6,7 +6,7 @@ from scipy.stats import rankdata
 
 from fsmeta.data.column_space import ColumnSpace, FeasibleSubset
 from fsmeta.data.training_set import TrainingSet
-from fsmeta.selectors.constrained.ordering import Ordering, complete_order
+from fsmeta.selectors.constrained.ordering import Ordering, extend_order
 from fsmeta.selectors.constrained.regression import Gains, StepwiseRegression
 
 MAX_TERMS = 300  # Later units are ordered by their gain at that point.
@@ -49,13 +49,13 @@ def _add_units(
     subset, max_terms = FeasibleSubset(space, train), min(MAX_TERMS, train.n_rows)
     is_open = (space.units == np.arange(train.width)) & ~subset.is_kept
     order, sizes, totals, candidate_count = list[int](), [0], [0.0], max(is_open.sum(), 1)
-    model.refit()
+    model.fit_terms()
     for unit in np.unique(space.units[space.required_columns]).tolist():
         model.add_unit(unit, max_terms // 2)
     refit_count = 0 if model.included else 1
     while True:
         if len(order) >= refit_count and subset.size < space.max_size:
-            model.refit()
+            model.fit_terms()
             refit_count = max(int(REFIT_GROWTH * len(order)), len(order) + 1)
         gains = model.compute_gains()
         margins = _compute_margins(gains, min(FALSE_DISCOVERY_RATE * len(sizes) / candidate_count, MAX_SIGNIFICANCE))
@@ -68,10 +68,12 @@ def _add_units(
         ranked = np.flatnonzero(is_open)[np.argsort(-priorities[is_open], kind="stable")]
         best = next(filter(subset.can_add, ranked.tolist()), None) if subset.size < space.max_size else None
         if best is None or len(model.included) >= max_terms:
-            useful_count = sizes[int(np.argmax(totals))]
+            # With more columns than rows the tests have too little power to justify fewer than `max_count`.
+            is_filled = space.max_count is not None and train.width > train.n_rows
+            useful_count = subset.size if is_filled else sizes[int(np.argmax(totals))]
             if best is not None and useful_count == subset.size:  # `max_terms` ended the search, and not the signal.
                 useful_count += int(np.isin(space.units, ranked[excess[ranked] > 0]).sum())
-            return Ordering(complete_order([*order, *ranked], train.width), useful_count), max(totals)
+            return Ordering(extend_order([*order, *ranked], train.width), useful_count), max(totals)
         subset.add_unit(best)
         model.add_unit(best, max_terms)
         is_open[best] = False

@@ -11,6 +11,6 @@ class Ordering(NamedTuple):
     useful_count: int | None = None
 
 
-def complete_order(leading: np.ndarray | list[int], width: int) -> np.ndarray:
+def extend_order(leading: np.ndarray | list[int], width: int) -> np.ndarray:
     """Append the indices below `width` that `leading` lacks."""
     return np.concatenate([leading, np.setdiff1d(np.arange(width), leading)]).astype(np.intp)

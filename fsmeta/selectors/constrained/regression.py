@@ -35,7 +35,7 @@ class _Blocks:
 class StepwiseRegression:
     """`terms` has the shape (terms, rows), and `units` the unit of each term.
 
-    `refit` makes a quadratic approximation of the deviance, in which `add_unit` is exact. Each class of a logistic
+    `fit_terms` makes a quadratic approximation of the deviance, in which `add_unit` is exact. Each class of a logistic
     regression is fitted against the rest, with its own weighting of the rows. Least squares has one for all outputs.
     """
 
@@ -57,7 +57,7 @@ class StepwiseRegression:
         self.included, self.penalty = list[int](), MIN_PENALTY + NOISE_PENALTY
         self._blocks = _make_blocks(units)
 
-    def refit(self) -> None:
+    def fit_terms(self) -> None:
         """Fit the included terms, and compute the score test of every unit."""
         design = np.vstack([np.ones(len(self.weights)), self.terms[self.included]])
         penalties = np.r_[1e-6, np.full(len(self.included), self.penalty)]

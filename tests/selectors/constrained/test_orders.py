@@ -34,10 +34,10 @@ def test_gain_of_a_unit_is_its_decrease_in_the_weighted_squared_error(is_refitte
     y, weights = X.sum(axis=1) + noise, np.arange(600) % 3 + 1.0
     train = make_training_set(X, y, None, weights, "regression")
     model = StepwiseRegression(train, train.encoded.T, np.array([0, 1, 2, 2, 4]))
-    model.refit()
+    model.fit_terms()
     model.add_unit(0, 10)
     if is_refitted:
-        model.refit()
+        model.fit_terms()
     scores = [
         LinearRegression().fit(X[names], y, weights).score(X[names], y, weights)
         for names in (["x0"], ["x0", "x2", "x3"])
@@ -49,9 +49,9 @@ def test_logistic_coefficients_equal_those_of_scikit_learn(no_penalty):
     X, noise = make_features(width=3)
     train = make_training_set(X, X["x0"] - 2 * X["x1"] + 2 * noise > 1, None, None, "classification")
     model = StepwiseRegression(train, train.encoded.T, np.array([0, 0, 2]))
-    model.refit()
+    model.fit_terms()
     model.add_unit(0, 10)
-    model.refit()
+    model.fit_terms()
     expected = LogisticRegression(alpha=1e-3).fit(train.encoded[:, :2], train.y).coef_[0]
     assert model.coefficients[0, 0, 1:] == pytest.approx(expected, rel=0.03)
 
@@ -81,7 +81,7 @@ def test_cheap_columns_do_not_use_up_the_budget_of_a_valuable_one(method):
 
 @pytest.mark.parametrize("method", [FORWARD, COMPARISON])
 @pytest.mark.parametrize("class_count", [2, 4, 12])
-def test_useful_count_omits_most_noise(method, class_count):
+def test_useful_count_excludes_noise_columns(method, class_count):
     X, noise = make_features(width=30)
     y = pd.qcut(X["x0"] + X["x1"] + 0.5 * noise, class_count, labels=False)
     names = select_names(method, X, y, task="classification", max_count=15)
@@ -101,3 +101,10 @@ def test_degenerate_tables_are_ordered(method, task):
     X = pd.DataFrame({"constant": 1.0, "empty": np.nan, "copy": y, "twin": y})
     assert select_names(method, X, y, 1, task, max_count=1) in (["copy"], ["twin"])
     assert len(select_names(method, X[["constant", "empty"]], y, 1, task, max_count=1)) == 1
+
+
+@pytest.mark.parametrize("method", [FORWARD, COMPARISON])
+def test_wide_table_gets_the_whole_count_with_its_signal(method):
+    X, noise = make_features(100, 1000)
+    names = select_names(method, X, 2 * (X["x0"] + X["x1"]) + noise > 0, task="classification", max_count=5)
+    assert names[:2] == ["x0", "x1"] and len(names) == 5
