@@ -68,7 +68,7 @@ class SmallBoosting:
         **settings: Any,
     ) -> lightgbm.Booster:
         parameters = self.parameters | settings
-        options = {"weight": self.weights[rows], "init_score": offsets, "params": parameters}
+        options: dict[str, Any] = {"weight": self.weights[rows], "init_score": offsets, "params": parameters}
         booster = lightgbm.Booster(parameters, lightgbm.Dataset(X[rows], self.labels[rows], **options))
         for _ in range(tree_count):
             booster.update()
