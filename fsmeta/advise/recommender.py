@@ -67,15 +67,15 @@ def recommend(
     X : DataFrame, array, sparse matrix, or polars or Arrow table
         The features. Strings and missing values are accepted.
     y : array-like or str
-        The target, or the name of a column of `X`.
+        The target, or the name of a column of `X`. For survival, a structured array of events and durations.
     model : str, estimator, or list of them, optional
         A model's name, or any scikit-learn estimator or Pipeline. By default, every model that the meta-model knows.
-    task : {"auto", "classification", "regression"}
+    task : {"auto", "classification", "regression", "survival"}
         By default it is inferred from `y` and, in doubt, from the type of `model`.
     goal : {"score", "compact", "relevant"}
         The highest score; the fewest columns whose loss is within `tolerance`; or every column that carries signal.
     metric : str or callable, optional
-        A metric's name, a scikit-learn scorer's name, or a scorer. The default is AUC or R².
+        A metric's name, a scikit-learn scorer's name, or a scorer. The default is AUC, R² or concordance.
     tolerance : float, optional
         The acceptable loss, in `metric`. The default is 0.005, and at most 5% of the model's lead over a constant.
     fdr : float

@@ -49,7 +49,9 @@ Tolerance = Annotated[
 ]
 MetricName = Annotated[
     str | None,
-    Option("--metric", metavar="NAME", help=f"{', '.join(METRICS)}, or a scikit-learn scorer. Default: auc or r2."),
+    Option(
+        "--metric", metavar="NAME", help=f"{', '.join(METRICS)}, or a scikit-learn scorer. Default: auc, r2 or c_index."
+    ),
 ]
 Fdr = Annotated[float, Option("--fdr", metavar="RATE", help="The false discovery rate of --goal relevant.")]
 TestSource = Annotated[str | None, Option("--test", metavar="FILE", help="Score on this table. It affects no choice.")]

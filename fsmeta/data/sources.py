@@ -56,7 +56,9 @@ def load_with_source_table(
     """Load the dataset, and also return all rows and columns of the source for export, reading it only once."""
     dataset, source_table = _read_source(source, options or ReadOptions(), model_task)
     if source_table is None:
-        frame = dataset.columns.to_frame().assign(**{dataset.target: _decode_labels(dataset)})
+        y, event = dataset.decode_target(), dataset.event_column
+        targets = {dataset.target: y} if event is None else {dataset.target: y["time"], event: y["event"].astype(int)}
+        frame = dataset.columns.to_frame().assign(**targets)
         part = SourcePart(pa.Table.from_pandas(frame), {name: index for index, name in enumerate(frame.columns)})
         return replace(dataset, source_rows=np.arange(len(frame))), SourceTable(frame, [part])
     return dataset, source_table
@@ -78,8 +80,8 @@ def read_frame(source: Source, *, return_groups: bool = False, **options: Any) -
     -------
     X : DataFrame
         Excluded columns and rows are omitted; the index holds each row's position in the source.
-    y : Series
-        Class labels as text, or the values of a regression target.
+    y : Series or ndarray
+        Class labels as text, the values of a regression target, or with `event` a structured array.
     groups : Series or None
         Only with `return_groups`: the integer code of each row's named or inferred group, if there are groups.
 
@@ -96,19 +98,16 @@ def read_frame(source: Source, *, return_groups: bool = False, **options: Any) -
     ((178, 12), 'class_0')
     """
     dataset = load(source, ReadOptions(**options))
-    y = pd.Series(_decode_labels(dataset), index=dataset.source_rows, name=dataset.target)
-    X, groups = dataset.columns.to_frame().set_axis(y.index), dataset.rows.groups
+    X, groups = dataset.columns.to_frame().set_axis(pd.Index(dataset.source_rows)), dataset.rows.groups
+    y: Any = dataset.decode_target()
+    y = y if dataset.event_column else pd.Series(y, index=X.index, name=dataset.target)
     for message in dataset.warnings:
         is_about_groups = groups is not None and "one side of every split" in message
         if not (is_about_groups and return_groups):
             warnings.warn(message + _GROUPS_HINT * is_about_groups, FsmetaWarning, stacklevel=2)
     if return_groups:
-        return X, y, None if groups is None else pd.Series(groups, index=y.index, name=dataset.group_column)
+        return X, y, None if groups is None else pd.Series(groups, index=X.index, name=dataset.group_column)
     return X, y
-
-
-def _decode_labels(dataset: Dataset) -> np.ndarray:
-    return dataset.y if dataset.task.is_regression else np.array(dataset.classes, dtype=object)[dataset.y]
 
 
 def _read_source(source: Source, options: ReadOptions, model_task: str | None) -> tuple[Dataset, SourceTable | None]:

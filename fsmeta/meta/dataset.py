@@ -125,6 +125,8 @@ def combine_meta_datasets(datasets: Sequence[MetaDataset]) -> MetaDataset:
 
 def get_shipped_directory(task: Task = CLASSIFICATION) -> Path:
     """Locate the shipped meta-dataset of `task`: inside an installed package, or under studies/ in a checkout."""
+    if task.name not in _STUDY_NAMES:
+        raise InputError(f"There is no meta-learning for {task.name}.")
     installed, study = SHIPPED_DIRECTORIES[task.name] / "dataset", _STUDY_NAMES[task.name]
     return installed if installed.is_dir() else Path(__file__).parents[2] / "studies" / study / "dataset"
 

@@ -13,6 +13,7 @@ from statsmodels.duration.hazard_regression import PHReg
 from xgboost import XGBRegressor
 
 from fsmeta import AutoSelector, InputError, recommend, selectors
+from fsmeta.data import read_frame
 from tests.survival_tables import make_table
 
 X, Y = make_table(width=6)
@@ -110,4 +111,6 @@ def test_select_scores_a_test_file_and_writes_both_target_columns(cli, tmp_path,
     expected = recommend(X, Y, "cox", k=2, measure=False, test=(FRESH_X, FRESH_Y))["cox"].measured.score
     assert json.loads(outcome.out)["advice"][0]["measured"]["score"] == pytest.approx(expected)
     assert list(pd.read_csv("out.csv")) == ["c0", "c1", "days", "status"]
+    y = read_frame("train.csv", target="days", event="status", event_value="2")[1]  # The report's code calls it.
+    assert (y["event"] == Y["status"]).all() and y["time"] == pytest.approx(Y["days"])
     assert "concordance" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -12,6 +12,7 @@ from fsmeta.selectors.constrained.comparison import order_for_trees
 from fsmeta.selectors.constrained.elimination import order_by_boosting_elimination
 from fsmeta.selectors.constrained.forward import order_by_forward_selection
 from fsmeta.selectors.constrained.ordering import Ordering
+from fsmeta.selectors.wrappers.cox_elimination import order_by_cox_elimination
 
 
 class OrderMethod(NamedTuple):
@@ -21,7 +22,12 @@ class OrderMethod(NamedTuple):
 
 
 FORWARD, ELIMINATION, COMPARISON = "linear-forward", "boosting-elimination", "additive-or-boosting"
+COX_ELIMINATION = "cox-elimination"
 ORDER_METHODS = {
+    # The penalized model loses little to a useless column, so the order keeps as many as the limits allow.
+    COX_ELIMINATION: OrderMethod(
+        lambda train, space, _: Ordering(order_by_cox_elimination(train, space), space.max_size), "cox", 3
+    ),
     FORWARD: OrderMethod(order_by_forward_selection, "logistic", 2),
     ELIMINATION: OrderMethod(order_by_boosting_elimination, "lightgbm", 1),
     COMPARISON: OrderMethod(order_for_trees, "lightgbm", 3),
