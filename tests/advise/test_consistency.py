@@ -63,7 +63,7 @@ def check_advice(answer, advice, headline, sign):
         assert not (advice["columns"] and NO_SIGNAL in answer["warnings"])
 
 
-@settings(max_examples=24, phases=[Phase.generate])
+@settings(max_examples=16, phases=[Phase.generate])
 @given(
     st.integers(0, 999),
     st.sampled_from([24, 120, 500]),

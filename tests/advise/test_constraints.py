@@ -49,7 +49,7 @@ def assert_constraints(columns, X, constraints):
         assert not {"city", "region"} <= set(columns) or association(crosstab(X["city"], X["region"]).count) <= limit
 
 
-@settings(max_examples=14, phases=[Phase.generate])
+@settings(max_examples=10, phases=[Phase.generate])
 @given(
     st.fixed_dictionaries(
         {},

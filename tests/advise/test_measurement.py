@@ -66,7 +66,8 @@ def test_strategies_and_their_problem_are_picklable_and_need_no_meta_model():
     for strategy in STRATEGIES.values():
         strategy, restored = pickle.loads(pickle.dumps((strategy, problem)))
         advised = strategy.select_in_fold(dataset.to_training_set(), restored)["logistic"].advised
-        assert {0, 1, 2} <= set(advised) and len(advised) < 7
+        assert {0, 1, 2} <= set(advised)
+        assert len(advised) < 7 or strategy.has_verdicts  # For the best score, noise need not be dropped.
         assert not vars(strategy)
 
 

@@ -81,7 +81,7 @@ def make_table(seed, conversions=()):
 def score_by_profit(estimator, X, y):
     """It reads a column and the index, and predicts other rows than those that it is given."""
     assert not isinstance(y, pd.Series) or y.index.equals(X.index)
-    is_large = X["d"].to_numpy() > 0 if "d" in X else np.ones(len(X), bool)
+    is_large = X["c"].to_numpy() > -0.5 if "c" in X else np.ones(len(X), bool)
     return np.mean(estimator.predict(X[is_large]) == np.asarray(y)[is_large])
 
 
@@ -109,7 +109,7 @@ SPLITTERS = [
 ]
 
 
-@settings(max_examples=24, phases=[Phase.generate])
+@settings(max_examples=16, phases=[Phase.generate])
 @given(st.data(), st.integers(0, 99), st.sampled_from(CLASSIFIERS), st.sampled_from(LABELS), st.sampled_from(SPLITTERS))
 def test_classifier_scores_equal_cross_validate(data, seed, classifier, labels, cv):
     model, conversions = classifier

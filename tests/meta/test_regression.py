@@ -63,6 +63,7 @@ def root(tmp_path_factory):
         {"source": "table1", "name": "subsampled", "family": "table1", "max_rows": 50},
     ]
     options = {"datasets": [".", *augmented], "selectors": ["anova"], "sizes": [2, 0.5], "models": ["linear", "knn"]}
+    options["prepare"] = {"encoding_method": "plain"}  # The default encoding bounds the outlier.
     run_study(Plan(read_study(None, options), root, root / "data"), root / "results", jobs=1)
     build_meta_dataset([root / "results"], root / "data", root / "dataset", 1, print, "regression")
     return root

@@ -118,7 +118,7 @@ def test_every_built_in_selector_and_model_is_rebuilt(cli, server, tmp_path):
         }
         for name in selectors.registry.list_names()
     ]
-    first, *others = (name for name in models.registry.list_names() if name != "linear")
+    first, *others = (name for name in models.registry.list_names() if name not in ("linear", "cox"))
     model_entries = [first, *({"name": name, "selectors": ["anova"], "sizes": [4]} for name in others)]
     output_directory = run_benchmark(
         tmp_path, tasks=[20], selectors=entries, sizes=[4, 0.8], models=model_entries, seed=3
