@@ -35,6 +35,7 @@ def remove_prose(recommendation):
     return recommendation | {
         "warnings": len(recommendation["warnings"]),
         "set_aside": list(recommendation["set_aside"]),
+        "column_reasons": {name: entry["status"] for name, entry in recommendation["column_reasons"].items()},
         "suspects": list(recommendation["suspects"]),
         "roles": sorted({(*role, role["kind"]) for role in recommendation["roles"].values()}),
         "advice": [advice | {"why": len(advice["why"])} for advice in recommendation["advice"]],

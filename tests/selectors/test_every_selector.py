@@ -73,7 +73,13 @@ def test_passes_plugin_checks(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_catalogue_declares_the_capabilities_of_the_default_settings(name):
-    assert selectors.registry.get_capabilities(name) == selectors.make(name).get_capabilities()
+    declared, (tasks, supports_weights) = (
+        selectors.registry.get_capabilities(name),
+        selectors.make(name).get_capabilities(),
+    )
+    # A selector for regression takes survival targets through their residuals.
+    assert set(declared.tasks) == {*tasks, *["survival"] * ("regression" in tasks)}
+    assert declared.supports_weights == supports_weights
 
 
 @pytest.mark.parametrize("name", sorted(set(NAMES) - set(CONTROLS)))

@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from fsmeta.data.column_space import ColumnSpace
-from fsmeta.selectors.constrained import COMPARISON, FORWARD, ORDER_METHODS, regression
+from fsmeta.selectors.constrained import COMPARISON, COX_ELIMINATION, FORWARD, ORDER_METHODS, regression
 from fsmeta.selectors.constrained.regression import StepwiseRegression
 from fsmeta.selectors.fit_input import make_training_set
 
@@ -15,6 +15,8 @@ def make_features(row_count=600, width=12, seed=0):
 
 
 def select_names(method, X, y, size=None, task="regression", sample_weight=None, **constraints):
+    if method == COX_ELIMINATION:
+        y, task = np.rec.fromarrays([np.arange(len(y)) % 4 > 0, np.exp(-y)], names="event,time"), "survival"
     train, space = make_training_set(X, y, None, sample_weight, task), ColumnSpace(list(X), **constraints)
     ordering = ORDER_METHODS[method].order_columns(train, space, 0)
     assert sorted(ordering.columns) == list(range(X.shape[1]))
