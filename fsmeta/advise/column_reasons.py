@@ -21,6 +21,9 @@ MAX_PARTNERS, MAX_COMPARED_COLUMNS = 3, 200
 
 def screen_columns(train: TrainingSet, seed: int) -> np.ndarray:
     """Return each column's q-value. Columns are tested in blocks, so that the time is linear in their number."""
+    if train.is_sparse:  # The tests make their own blocks.
+        unweighted = train.replace_rows(train.rows._replace(sample_weight=None), train.task)
+        return find_relevant_columns(unweighted, seed=seed, resample_count=0).q_values
     rows, blocks = (
         train.rows._replace(sample_weight=None),
         np.array_split(np.arange(train.width), -(-train.width // BLOCK_COLUMNS)),
@@ -110,6 +113,8 @@ def _describe_dropped(
         has_signal or not recommendation.relevance
     ):
         return "redundant", f"Redundant with {_format_partners(closest)}."
+    if recommendation.dataset.columns.is_sparse and evidence.q_values[name] == 1:
+        return "no signal", "Screened out: its relation to the target is within chance for this many columns."
     if not has_signal:
         given = _describe_conditions(recommendation)
         return "no signal", f"No clear relation to the target was found{given}."

@@ -14,6 +14,7 @@ from sklearn.utils import get_tags
 from fsmeta.advise.models import RequestedModel, list_models
 from fsmeta.advise.problem import SelectionProblem
 from fsmeta.data.dataset import Dataset
+from fsmeta.data.screening import order_by_screening
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.boosting_libraries import find_library
 from fsmeta.evaluation.column_settings import ColumnLayout, list_components, restrict_settings
@@ -23,6 +24,7 @@ from fsmeta.exceptions import InputError, format_names
 from fsmeta.io.inference.cells import format_level
 
 _SCALE_INVARIANT_CLASSES = {"BaseDecisionTree", "BaseForest", "BaseGradientBoosting"}
+_DENSE_TRIAL_COLUMNS = 200
 _NOTES = {
     "native": "{} cannot take the table as it is, so text is passed as categories, and column names are made valid.",
     "encoded": "{} gets the encoded matrix: standardized numbers, imputed values and encoded categories. "
@@ -63,13 +65,15 @@ def choose_input(model: RequestedModel, train: TrainingSet, problem: SelectionPr
     kinds = _list_input_kinds(model, adapted.estimator, train)
     if len(kinds) == 1:
         return model
-    is_missing = np.isnan(train.columns.values)
     rows = train.task.subsample_indices(train.y, problem.limits.min_rows, problem.seed)
-    sample = train.take_rows(np.union1d(rows, is_missing.argmax(axis=0)[is_missing.any(axis=0)]))
+    sample = train.take_rows(np.union1d(rows, train.columns.find_missing_value_rows()))
     evaluator = SubsetEvaluator(sample, None, sample.n_classes, problem.scorer)
     for kind in kinds:
+        subset = np.arange(train.width)
+        if train.is_sparse and kind != "raw":  # A dense copy of all columns may not fit.
+            subset = np.sort(order_by_screening(sample)[:_DENSE_TRIAL_COLUMNS])
         try:
-            evaluator.fit_subset(candidate := clone(adapted).set_params(input_kind=kind), np.arange(train.width))
+            evaluator.fit_subset(candidate := clone(adapted).set_params(input_kind=kind), subset)
         except InputError:
             raise
         except Exception:
@@ -112,9 +116,11 @@ def _list_input_kinds(model: RequestedModel, estimator: Any, train: TrainingSet)
         has_numeric_categories = dtypes and any(dtypes[column].kind in "iuf" for column in features.levels)
         has_excess_levels = features.n_levels.max() > library.get_max_level_count(booster.get_params(deep=False))
         return ["native"] if has_numeric_categories or has_excess_levels else ["raw", "native"]
+    if source.container == "sparse":
+        return ["raw", "encoded"]
     classes = {cls.__name__ for cls in type(estimator).__mro__}
     takes_text = hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.string
     if len(components) == 1 and not takes_text and classes.isdisjoint(_SCALE_INVARIANT_CLASSES):
         return ["encoded"] if type(estimator).__module__.startswith("sklearn.") else ["encoded", "raw"]
-    is_numeric = source.container != "sparse" and not (features.levels or np.isnan(features.values).any())
+    is_numeric = not (features.levels or np.isnan(features.values).any())
     return ["raw"] if is_numeric and all(dtype.kind in "biuf" for dtype in dtypes or ()) else ["raw", "encoded"]

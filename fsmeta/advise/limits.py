@@ -55,6 +55,8 @@ class WorkLimits:
 
     def get_max_rows(self, training_set: TrainingSet) -> int:
         """Return the number of rows that `encoded_cells` allows."""
+        if training_set.is_sparse:
+            return training_set.n_rows
         encoded_width = training_set.columns.n_levels.clip(1, MAX_DUMMIES).sum()
         return max(int(self.encoded_cells // encoded_width), self.min_rows)
 

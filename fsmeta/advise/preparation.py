@@ -12,6 +12,7 @@ from fsmeta.advise.models import list_deviance_models, list_task_models, resolve
 from fsmeta.advise.outer_splits import inherit_split_structure, make_outer_splits
 from fsmeta.advise.problem import SelectionProblem
 from fsmeta.advise.request import Request
+from fsmeta.advise.sparse_input import SPARSE_LIMITS, SPARSE_NOTE, choose_default_models
 from fsmeta.advise.strategies import STRATEGIES
 from fsmeta.advise.strategies.base import Strategy
 from fsmeta.advise.strategies.named_selector import NamedSelectorStrategy
@@ -69,6 +70,11 @@ def prepare_run(
     scorer = resolve_scorer(metric, full_set)
     models = resolve_models(request.model, known, predictors, task, seed)
     models = select_scorable_models(models, scorer, full_set, request.model is not None, messages)
+    if full_set.is_sparse:  # The meta-model was trained on dense tables only.
+        models = [each._replace(predictor=None, has_sparse_table=True) for each in models]
+        notes = [*dataset.notes, SPARSE_NOTE]
+        models = choose_default_models(models, full_set, notes) if request.model is None else models
+        dataset = replace(dataset, notes=notes)
     models = [adapt_model(each, dataset, full_set) if scorer.takes_source or not each.spec else each for each in models]
 
     strategy = STRATEGIES[request.goal] if request.selector is None else NamedSelectorStrategy(request.selector)
@@ -79,6 +85,7 @@ def prepare_run(
     space = _build_space(dataset, request, strategy, leaks)
     other_space = _build_space(dataset, request, strategy, {} if leaks else suspects) if suspects else None
     problem = SelectionProblem(models, scorer, space, seed, request.tolerance, request.fdr, has_exposure, splits=splits)
+    problem = replace(problem, limits=SPARSE_LIMITS) if full_set.is_sparse else problem
     dataset = replace(dataset, columns=replace(dataset.columns, source=None), warnings=[*dataset.warnings, *messages])
     has_column_names = source is None or source.container not in ("numpy", "sparse")
     return Run(dataset, request, strategy, full_set, problem, other_space, test_set, has_column_names)

@@ -7,8 +7,6 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
-from scipy import sparse
-
 from fsmeta.advise.engine import iter_recommendations
 from fsmeta.advise.estimator_input import find_transformed_columns
 from fsmeta.advise.models import infer_model_task
@@ -20,8 +18,8 @@ from fsmeta.data.build import build_dataset_from_arrays, to_series
 from fsmeta.data.caller_data import make_source_view, make_test_set
 from fsmeta.exceptions import FsmetaWarning, InputError
 from fsmeta.io.constraints import Constraints
-from fsmeta.io.limits import MemoryLimit, check_sparse_size
 from fsmeta.io.options import ReadOptions
+from fsmeta.io.sparse_table import find_sparse_table
 lazy from fsmeta.advise.budget import recommend_before
 lazy from fsmeta.execution.progress import StepLog
 
@@ -146,8 +144,6 @@ def recommend(
     ('helps', True)
     """
     start_time = monotonic()
-    if sparse.issparse(X) and X.ndim == 2:
-        check_sparse_size(X.shape[0], X.shape[1], MemoryLimit(), "pass X.toarray() to accept that")
     text_columns, has_exposure_values = find_transformed_columns(model, X), not isinstance(exposure, str | None)
     constraints = Constraints.from_arguments(
         hasattr(X, "columns"),
@@ -187,6 +183,8 @@ def recommend(
         raise InputError("test must be (X_test, y_test) or (X_test, y_test, weights).")
     groups, times = (None if values is False else values for values in (groups, times))
     options, model_task = constraints.update_options(options), infer_model_task(model)
+    non_features = [each for each in (y, groups, times, *options.drop) if isinstance(each, str)]
+    X = find_sparse_table(X, non_features) or X
     dataset = build_dataset_from_arrays(
         X, y, groups, times, options, sample_weight=sample_weight, model_task=model_task
     )

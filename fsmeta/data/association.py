@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 lazy from scipy import sparse, stats
 
 from fsmeta.data.training_set import TrainingSet
@@ -19,12 +20,26 @@ class _Columns(NamedTuple):
     indicators: dict[int, sparse.csr_array]  # Of shape (levels, rows), by nominal column. Missing is a level.
 
 
+class _SparseColumns:
+    def __init__(self, matrix: sparse.csc_array) -> None:
+        self.by_column, self.by_row, self.sums = matrix, matrix.tocsr(), matrix.sum(axis=0)
+        self.squares = matrix.power(2).sum(axis=0) - self.sums**2 / matrix.shape[0]
+
+    def correlate_column(self, column: int) -> np.ndarray:
+        stored = slice(*self.by_column.indptr[column : column + 2])
+        products = self.by_column.data[stored] @ self.by_row[self.by_column.indices[stored]]
+        products -= self.sums * (self.sums[column] / self.by_row.shape[0])
+        return _divide_to_root(products**2, self.squares * self.squares[column])
+
+
 def compute_associations(training_set: TrainingSet, column: int) -> np.ndarray:
     """Return the association of `column` with each column.
 
     For two numeric columns it is the larger absolute value of Pearson's and Spearman's correlation, on the rows where
     both are present. For a numeric and a nominal one it is the correlation ratio, and for two nominal ones Cramér's V.
     """
+    if training_set.is_sparse:
+        return np.max([each.correlate_column(column) for each in training_set.get_or_compute(_prepare_sparse)], axis=0)
     prepared, associations = training_set.get_or_compute(_prepare_columns), np.zeros(training_set.width)
     if (levels := prepared.indicators.get(column)) is not None:
         associations[prepared.numeric] = _compute_correlation_ratios(levels, prepared, slice(None))
@@ -36,6 +51,18 @@ def compute_associations(training_set: TrainingSet, column: int) -> np.ndarray:
     for other, levels in prepared.indicators.items():
         associations[other] = _compute_correlation_ratios(levels, prepared, slice(index, index + 1))[0]
     return associations
+
+
+def _prepare_sparse(training_set: TrainingSet) -> list[_SparseColumns]:
+    """Prepare the values and their ranks, less the rank of zero. A missing value counts as zero."""
+    values = sparse.csc_array(training_set.encoded * ~training_set.constant)
+    values.eliminate_zeros()
+    ranks, counts = values.copy(), np.diff(values.indptr)
+    by_column = pd.Series(values.data).groupby(owners := np.repeat(np.arange(training_set.width), counts))
+    zero_counts, negative_counts = training_set.n_rows - counts, np.bincount(owners, values.data < 0, len(counts))
+    zero_ranks = negative_counts + (zero_counts + 1) / 2
+    ranks.data = by_column.rank().to_numpy() + (values.data > 0) * zero_counts[owners] - zero_ranks[owners]
+    return [_SparseColumns(values), _SparseColumns(ranks)]
 
 
 def _prepare_columns(training_set: TrainingSet) -> _Columns:

@@ -10,7 +10,7 @@ import pandas as pd
 from fsmeta.data.dataset import Dataset
 from fsmeta.data.dependence.structure import add_row_dependence, exclude_interpolated_rows
 from fsmeta.data.feature_matrix import FeatureMatrix, as_pandas, check_shape, to_data_frame
-from fsmeta.data.leakage.detection import detect_leakage
+from fsmeta.data.leakage.detection import add_leakage
 from fsmeta.data.parsing.column_roles import CONSTANT_REASON, EMPTY_REASON
 from fsmeta.data.parsing.features import describe_infinite_values, parse_kept_dates, select_feature_columns
 from fsmeta.data.parsing.orientation import TRANSPOSITION_WARNING, has_samples_in_columns
@@ -24,10 +24,14 @@ from fsmeta.formatting import format_count
 from fsmeta.io.column_names import deduplicate_names, find_column, find_columns
 from fsmeta.io.options import ReadOptions
 from fsmeta.io.roles import TARGET_NAMES, ColumnRole, find_target
+from fsmeta.io.sparse_table import SparseTable
+lazy from fsmeta.data.sparse_dataset import add_sparse_features, add_sparse_inferences
+
+type Table = pd.DataFrame | SparseTable
 
 
 def build_dataset(
-    frame: pd.DataFrame,
+    frame: Table,
     name: str,
     options: ReadOptions | None = None,
     roles: Mapping[str, ColumnRole] | None = None,
@@ -42,7 +46,7 @@ def build_dataset(
         target, reason = find_target(frame.columns.tolist(), options)
         roles[target] = ColumnRole("target", reason)
     hint = "To predict another column, use --target (in Python, target=)."
-    if options.target is None and not options.transpose and frame.dtypes.iloc[0].kind not in "biuf":
+    if options.target is None and not options.transpose and frame[frame.columns[0]].dtype.kind not in "biuf":
         hint += " If the samples are in columns, add --transpose."
     dataset = _assemble_dataset(frame, name, frame[target], roles, hint, options, {}, model_task)
     if options.target is None:
@@ -64,12 +68,12 @@ def build_dataset_from_arrays(
     sample_weight: Any = None,
     model_task: str | None = None,
 ) -> Dataset:
-    """Build a dataset from any `X` that `to_data_frame` accepts.
+    """Build a dataset from a `SparseTable`, or any `X` that `to_data_frame` accepts.
 
     `y`, `groups`, `times` and `sample_weight` are each a column name of `X`, or one value per row, aligned by position.
     False for `groups` or `times` turns off their inference. `model_task` is as in `infer_task`.
     """
-    options, frame = options or ReadOptions(), normalize_frame(to_data_frame(X))
+    options, frame = options or ReadOptions(), normalize_frame(X if isinstance(X, SparseTable) else to_data_frame(X))
     row_values = {}
     for kind, parameter, values in (
         ("group", "groups", groups),
@@ -94,8 +98,10 @@ def build_dataset_from_arrays(
     return _assemble_dataset(frame, name, labels, roles, "Check the argument y.", options, row_values, model_task)
 
 
-def normalize_frame(frame: pd.DataFrame) -> pd.DataFrame:
+def normalize_frame[T: Table](frame: T) -> T:
     """Validate the shape, and make the column names unique strings."""
+    if isinstance(frame, SparseTable):
+        return frame
     check_shape(*frame.shape)
     return frame.set_axis(pd.Index(deduplicate_names(frame.columns.tolist()), dtype=object), axis=1)
 
@@ -129,7 +135,7 @@ class _NamedColumns(NamedTuple):
 
 
 def _assemble_dataset(
-    frame: pd.DataFrame,
+    frame: Table,
     name: str,
     labels: pd.Series,
     roles: Mapping[str, ColumnRole],
@@ -142,9 +148,13 @@ def _assemble_dataset(
     roles = _apply_named_roles(roles, named, str(labels.name))
     row_values = row_values | {kind: frame[column] for kind, column in named.by_kind.items()}
     dataset = _parse_rows(name, labels, row_values, named, options, target_hint, model_task)
-    dataset = _add_features(dataset, frame, roles, named, options)
-    if options.guess_roles:
-        dataset = _add_inferences(dataset, frame, roles, named, options)
+    kept = [column for column in frame.columns.tolist() if column in named.keep or column == dataset.event_column]
+    dataset = replace(dataset, kept=kept)
+    if isinstance(frame, SparseTable):
+        dataset = add_sparse_inferences(add_sparse_features(dataset, frame, roles, named.categorical), options)
+    else:
+        dataset = _add_features(dataset, frame, roles, named, options)
+        dataset = _add_inferences(dataset, frame, roles, named, options) if options.guess_roles else dataset
     if options.gap:
         time_values = row_values.get("time") if dataset.time_column is None else frame[dataset.time_column]
         dataset = replace(dataset, rows=add_gap(dataset.rows, options.gap, time_values, dataset.source_rows))
@@ -236,7 +246,6 @@ def _add_features(
         columns=features,
         roles={column: roles[column] for column in names},
         notes=[*notes, *describe_infinite_values(candidates, features)],
-        kept=[column for column in names if column in named.keep or column == dataset.event_column],
         source_columns=frame.columns.get_indexer(pd.Index(features.names, dtype=object)),
     )
 
@@ -252,13 +261,7 @@ def _add_inferences(
     unassigned = _drop_columns(frame, {*(roles.keys() - annotations), *named.by_kind.values(), *blank})
     dataset, dependence = add_row_dependence(dataset, unassigned, annotations, named.keep | named.categorical, options)
     excluded = frame[[name for name in dataset.excluded_columns if name not in roles]]
-    leakage = detect_leakage(dataset, _take_source_rows(excluded, dataset), dependence)
-    return replace(
-        dataset,
-        suspects=leakage.suspects,
-        likely_leaks=leakage.likely_leaks,
-        suspect_missing_masks=leakage.missing_masks,
-    )
+    return add_leakage(dataset, _take_source_rows(excluded, dataset), dependence)
 
 
 def _drop_columns(frame: pd.DataFrame, omitted: Collection[str]) -> pd.DataFrame:

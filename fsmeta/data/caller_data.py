@@ -15,6 +15,7 @@ from fsmeta.data.source_view import SourceView, convert_container
 from fsmeta.data.survival.parsing import is_structured
 from fsmeta.data.test_set import align_test_rows, assign_column_names
 from fsmeta.io.column_names import find_column
+from fsmeta.io.sparse_table import SparseTable
 
 
 def make_source_view(dataset: Dataset, X: Any, y: Any, groups: Any) -> SourceView:
@@ -26,6 +27,8 @@ def make_source_view(dataset: Dataset, X: Any, y: Any, groups: Any) -> SourceVie
     def get_values(values: Any) -> pd.Series:
         if not isinstance(values, str):
             return to_series(values, "y", view.X.shape[0]).iloc[rows]
+        if isinstance(X, SparseTable):
+            return X[find_column(values, names)].iloc[rows]
         table = replace(view, columns=np.array([names.index(find_column(values, names))])).get_table()
         return pd.DataFrame(as_pandas(table)).iloc[:, 0]
 
@@ -54,11 +57,13 @@ def make_test_set(
     features, rows, indices = align_test_rows(dataset, frame, y, sample_weight, None, notes)
     columns = frame.columns.get_indexer(pd.Index(features.names, dtype=object))
     target = y[indices] if is_structured(y) else rows.y if source.labels is None else source.labels[rows.y]
-    view = SourceView.from_containers(X, indices, columns, target)
+    view = SourceView.from_containers(frame if isinstance(frame, SparseTable) else X, indices, columns, target)
     if view.container != source.container:
         view = replace(view, X=convert_container(frame, source.container))
     if isinstance(source.y, pd.Series):
-        view = replace(view, y=pd.Series(view.y, frame.index[indices], name=source.y.name))
+        view = replace(
+            view, y=pd.Series(view.y, getattr(frame, "index", pd.RangeIndex(len(frame)))[indices], name=source.y.name)
+        )
     return replace(features, source=replace(view, labels=source.labels)), rows
 
 

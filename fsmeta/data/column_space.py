@@ -183,4 +183,8 @@ class FeasibleSubset:
         self.is_kept[members] = self._is_blocked[members] = True
         self.size, self.cost = self.size + len(members), self.cost + self.space.unit_costs[unit]
         for column in members.tolist() if self.space.max_correlation is not None else ():
-            self._is_blocked |= self.train.get_or_compute(compute_associations, column) > self.space.max_correlation
+            self._is_blocked[self.train.get_or_compute(_find_associated, column, self.space.max_correlation)] = True
+
+
+def _find_associated(train: TrainingSet, column: int, threshold: float) -> np.ndarray:
+    return np.flatnonzero(compute_associations(train, column) > threshold)

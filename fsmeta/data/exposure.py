@@ -35,7 +35,7 @@ def split_exposure(features: FeatureMatrix, name: str) -> tuple[np.ndarray, pd.S
     index = list(features.names).index(name)
     if index in features.levels or features.width == 1:
         raise InputError(f"The exposure {name!r} must hold numbers, and not be the only column beside the target.")
-    return np.delete(np.arange(features.width), index), pd.Series(features.values[:, index], name=name)
+    return np.delete(np.arange(features.width), index), features.take_columns(np.array([index])).to_frame()[name]
 
 
 def apply_exposure(dataset: Dataset, exposure: str | pd.Series) -> Dataset:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ class FeatureMatrix:
     names: Sequence[str]
     levels: Levels
     source: SourceView | None = None  # The same rows and columns in the caller's own container.
+    is_sparse: ClassVar[bool] = False  # See `SparseFeatures`.
 
     @property
     def n_rows(self) -> int:
@@ -56,6 +57,14 @@ class FeatureMatrix:
         levels = {new: self.levels[old] for new, old in enumerate(indices) if old in self.levels}
         source = self.source and self.source.take_columns(columns)
         return FeatureMatrix(self.values.T[columns].T, [self.names[old] for old in indices], levels, source)
+
+    def find_missing_value_rows(self) -> np.ndarray:
+        """Return rows among which every column that has missing values has one."""
+        is_missing = np.isnan(self.values)
+        return is_missing.argmax(axis=0)[is_missing.any(axis=0)]
+
+    def to_dense(self) -> FeatureMatrix:
+        return self
 
     def to_frame(self) -> pd.DataFrame:
         frame = pd.DataFrame(self.values, columns=list(self.names), copy=True)

@@ -9,6 +9,8 @@ from scipy import sparse
 lazy import polars
 lazy import pyarrow
 
+from fsmeta.io.sparse_table import SparseTable
+
 
 @dataclass(frozen=True, eq=False)
 class SourceView:
@@ -24,6 +26,7 @@ class SourceView:
     @classmethod
     def from_containers(cls, X: Any, rows: np.ndarray, columns: np.ndarray, y: Any, groups: Any = None) -> Self:
         """Make a view of any `X` that `to_data_frame` accepts. `groups` has one value for each row of `X`."""
+        X = X.get_estimator_input() if isinstance(X, SparseTable) else X
         if sparse.issparse(X):
             X = X if X.format in ("csr", "csc") else X.tocsr()
         elif not hasattr(X, "columns") and not isinstance(X, np.ndarray):
@@ -57,6 +60,8 @@ class SourceView:
                 return self.X[self.rows, self.columns.tolist()]
             case "pyarrow":
                 return self.X.select(self.columns.tolist()).take(self.rows)
+            case "sparse":
+                return self.X[self.rows][:, self.columns]
         return self.X[np.ix_(self.rows, self.columns)]
 
 

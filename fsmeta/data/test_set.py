@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy import sparse
 
-from fsmeta.data.build import normalize_frame, to_series
+from fsmeta.data.build import Table, normalize_frame, to_series
 from fsmeta.data.dataset import Dataset
 from fsmeta.data.dependence.copies import find_copies
 from fsmeta.data.dependence.keys import encode_key
@@ -21,6 +22,7 @@ from fsmeta.data.parsing.row_values import parse_weights
 from fsmeta.data.parsing.target_parsing import parse_test_target
 from fsmeta.data.row_data import RowData
 from fsmeta.data.sentinels import mask_sentinels
+from fsmeta.data.sparse_features import SparseFeatures
 from fsmeta.data.survival.parsing import check_events, is_structured, parse_survival_target, split_structured_target
 from fsmeta.exceptions import FsmetaWarning, InputError, format_names
 from fsmeta.formatting import format_count
@@ -30,6 +32,7 @@ from fsmeta.io.inference.cells import format_level
 from fsmeta.io.options import ReadOptions
 from fsmeta.io.readers.formats import Source
 from fsmeta.io.source_table import read_source_table
+from fsmeta.io.sparse_table import SparseTable
 
 _MAX_COMPARED_CELLS = 20_000_000
 _TARGET_PARAMETER = "the test set's y"
@@ -92,10 +95,11 @@ def load_test_set(
     return align_test_rows(dataset, frame, dataset.target, weight, date_order, notes, options.event_value)[:2]
 
 
-def assign_column_names(dataset: Dataset, X: Any) -> pd.DataFrame:
-    """Return `X` as a data frame. If it or the training table has no column names, it gets those of the latter."""
+def assign_column_names(dataset: Dataset, X: Any) -> Table:
+    """Convert `X` as the training table was. If either has no column names, `X` gets those of the latter."""
     X = as_pandas(X)
-    frame, names = normalize_frame(to_data_frame(X)), list(dataset.roles or dataset.columns.names)
+    frame: Table = SparseTable.from_container(X) if dataset.columns.is_sparse else normalize_frame(to_data_frame(X))
+    names = list(dataset.roles or dataset.columns.names)
     was_array = names == [f"x{index}" for index in range(len(names))]
     if isinstance(X, pd.DataFrame) and not (was_array and frame.columns.intersection(names).empty):
         return frame
@@ -103,12 +107,15 @@ def assign_column_names(dataset: Dataset, X: Any) -> pd.DataFrame:
         names = [name for name in names if name != dataset.target]
     if frame.shape[1] != len(names):
         raise InputError(f"The test set has {frame.shape[1]:,} columns, but the training table has {len(names):,}.")
-    return frame.set_axis(pd.Index(names, dtype=object), axis=1)
+    columns = pd.Index(names, dtype=object)
+    if isinstance(frame, SparseTable):
+        return SparseTable(frame.matrix, columns, source=frame.source)
+    return frame.set_axis(columns, axis=1)
 
 
 def align_test_rows(
     dataset: Dataset,
-    frame: pd.DataFrame,
+    frame: Table,
     y: Any,
     sample_weight: Any,
     date_order: str | None,
@@ -150,7 +157,7 @@ def align_test_rows(
     return features, rows, np.flatnonzero(is_used)
 
 
-def _get_row_values(frame: pd.DataFrame, values: Any, parameter: str) -> pd.Series:
+def _get_row_values(frame: Table, values: Any, parameter: str) -> pd.Series:
     if not isinstance(values, str):
         return to_series(values, parameter, len(frame))
     try:
@@ -160,7 +167,7 @@ def _get_row_values(frame: pd.DataFrame, values: Any, parameter: str) -> pd.Seri
 
 
 def _parse_censored_target(
-    dataset: Dataset, frame: pd.DataFrame, y: Any, event_values: Sequence[str], messages: list[str]
+    dataset: Dataset, frame: Table, y: Any, event_values: Sequence[str], messages: list[str]
 ) -> np.ndarray:
     if not is_structured(y) and dataset.event_column is None:
         raise InputError("The test set's y must be a structured array with the fields (event, time), as y is.")
@@ -171,13 +178,15 @@ def _parse_censored_target(
     return target
 
 
-def _align_features(dataset: Dataset, frame: pd.DataFrame, date_order: str | None) -> FeatureMatrix:
+def _align_features(dataset: Dataset, frame: Table, date_order: str | None) -> FeatureMatrix:
     names, levels = list(dataset.columns.names), dataset.columns.levels
     if absent := [name for name in names if name not in frame.columns]:
         raise InputError(
             f"The test set lacks {format_count(len(absent), 'column')} of the training table: "
             f"{format_names(map(repr, absent))}."
         )
+    if isinstance(frame, SparseTable):
+        return SparseFeatures.from_table(frame).take_columns(frame.find_indices(names))
     frame = frame[names]
     parse_kept_dates(frame, set(dataset.kept).difference(names[index] for index in levels), date_order)
     return mask_sentinels(to_feature_matrix(frame, levels), get_sentinels(dataset.roles, names))
@@ -209,7 +218,8 @@ def _encode_labels(dataset: Dataset, labels: pd.Series, messages: list[str]) -> 
 def _count_training_copies(dataset: Dataset, features: FeatureMatrix, y: np.ndarray) -> int:
     if dataset.columns.values.size + features.values.size > _MAX_COMPARED_CELLS:
         return 0
-    combined = replace(features, values=np.hstack([dataset.columns.values.T, features.values.T]).T)
+    parts = [dataset.columns.values.T, features.values.T]
+    combined = replace(features, values=(sparse.hstack(parts, "csr") if features.is_sparse else np.hstack(parts)).T)
     if (copies := find_copies(combined, np.concatenate([dataset.y, y]))) is None:
         return 0
     return int(np.isin(copies[len(dataset.y) :], copies[: len(dataset.y)]).sum())

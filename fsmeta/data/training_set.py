@@ -13,6 +13,8 @@ from fsmeta.data.encoding import Encoding, find_high_cardinality_columns
 from fsmeta.data.feature_matrix import FeatureMatrix
 from fsmeta.data.plain_features import PlainFeatures
 from fsmeta.data.row_data import RowData
+from fsmeta.data.sparse_encoding import SparseEncoding
+from fsmeta.data.sparse_features import SparseFeatures
 from fsmeta.data.splits import Split
 from fsmeta.data.tasks import CLASSIFICATION, Task
 
@@ -37,7 +39,7 @@ class TrainingSet:
         self.classes, self.y = task.encode_target(rows.y)
         self.times, self.sample_weight = rows.times, rows.sample_weight
         self.n_rows, self.width = columns.values.shape
-        self.n_classes = len(self.classes)
+        self.n_classes, self.is_sparse = len(self.classes), columns.is_sparse
         self._cache: dict[Hashable, _CacheEntry] = {}
         self._dependencies: set[Hashable] = set()
         self._cached_seconds = 0.0
@@ -122,6 +124,8 @@ def _get_encoding_rows(training_set: TrainingSet) -> RowData:
 
 
 def _fit_encoding(training_set: TrainingSet) -> Encoding:
+    if training_set.is_sparse:
+        return SparseEncoding.from_features(training_set.columns)
     return Encoding.from_training_rows(training_set.columns, _get_encoding_rows(training_set), training_set.task)
 
 
@@ -132,6 +136,8 @@ def _encode_features(training_set: TrainingSet) -> np.ndarray:
 
 
 def _find_constant_columns(training_set: TrainingSet) -> np.ndarray:
+    if isinstance(training_set.columns, SparseFeatures):
+        return training_set.columns.find_constant_columns()
     constant = np.ones(training_set.width, np.bool_)
     _unmask_varying_columns(training_set.columns.values.T, constant)
     if constant.any() and not isinstance(training_set.columns, PlainFeatures):

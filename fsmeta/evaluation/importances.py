@@ -21,6 +21,8 @@ def compute_importances(model: SubsetModel, train: TrainingSet) -> np.ndarray | 
     otherwise the sum of `feature_importances_`. `train` holds the rows that `model` was fitted on.
     """
     width, estimator = len(model.subset), model.estimator
+    if train.is_sparse:  # Elimination from all columns would cost many times more than screening.
+        return None
     if model.is_constant:
         return np.zeros(width)
     sample = train.columns.take_rows(np.arange(0, train.n_rows, -(-train.n_rows // MAX_SAMPLE_ROWS)))

@@ -12,14 +12,25 @@ import pandas as pd
 import sklearn
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from threadpoolctl import ThreadpoolController
 
 from fsmeta.data.feature_matrix import FeatureMatrix
+from fsmeta.data.sparse_features import to_dense_array
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.fit_metadata import fit_with_metadata
 from fsmeta.metrics.predictions import Predictions
 
+_WORKING_MEMORY = 128  # In MiB, for the distances between sparse rows.
 get_threadpool_controller = cache(ThreadpoolController)  # Its library scan takes longer than a small fit.
+
+
+def takes_sparse_input(estimator: Any) -> bool:
+    """Go by the tags, except for raw input: an adapter has that only if its estimator could be fitted on it."""
+    if hasattr(estimator, "fit_source"):
+        is_encoded = estimator.input_kind == "encoded"
+        return takes_sparse_input(estimator.estimator) if is_encoded else estimator.input_kind == "raw"
+    return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.sparse
 
 
 class SubsetModel:
@@ -67,13 +78,16 @@ class SubsetModel:
 
     def build_input(self, features: FeatureMatrix, encoded: np.ndarray | None = None) -> Any:
         """Return what the methods of `estimator` take for the rows of `features`."""
+        needs_dense_copy = features.is_sparse and not takes_sparse_input(self.estimator)
         if self.encoding is not None:
             encoded = self.encoding.encode_features(features) if encoded is None else encoded
-            return encoded[:, self.encoding.get_encoded_indices(self.subset)]
+            encoded = encoded[:, self.encoding.get_encoded_indices(self.subset)]
+            return to_dense_array(encoded) if needs_dense_copy else encoded
         if self.is_adapted and self.estimator.input_kind == "raw":
             assert features.source
             return features.source.take_columns(self.subset).get_table()
-        return features.take_columns(self.subset) if self.is_adapted else features.take_columns(self.subset).to_frame()
+        features = features.take_columns(self.subset)
+        return (features.to_dense() if needs_dense_copy else features) if self.is_adapted else features.to_frame()
 
     @contextmanager
     def configure_sklearn(self) -> Iterator[None]:
@@ -81,7 +95,9 @@ class SubsetModel:
         with (
             get_threadpool_controller().limit(limits=1, user_api="openmp") if self.is_adapted else nullcontext(),
             warnings.catch_warnings(),
-            sklearn.config_context(assume_finite=self.encoding is not None, enable_metadata_routing=False),
+            sklearn.config_context(
+                assume_finite=self.encoding is not None, enable_metadata_routing=False, working_memory=_WORKING_MEMORY
+            ),
         ):
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "X does not have valid feature names|The number of unique classes")

@@ -10,7 +10,10 @@ from fsmeta.exceptions import InputError
 
 MAX_BYTES = 2_000_000_000
 MAX_CELLS = 500_000_000  # 4 GB as float64
-MAX_SPARSE_COLUMNS = 1_000_000  # An svmlight file declares a column for every index up to its largest.
+MAX_SPARSE_COLUMNS = 2**21  # An svmlight file declares a column for every index up to its largest.
+MAX_SPARSE_VALUES = 100_000_000
+# Sparse input is made dense up to the first size, and from this density up to the second, which limits any dense copy.
+_SMALL_SPARSE_CELLS, _MIN_DENSE_FRACTION, MAX_DENSE_COPY_CELLS = 4_000_000, 0.1, 25_000_000
 
 DEFAULT_MEMORY = 3_000_000_000
 MIN_SAMPLE_ROWS = 2000
@@ -114,6 +117,30 @@ def is_short_and_wide(row_count: int, column_count: int) -> bool:
 def check_size(row_count: int, column_count: int) -> None:
     if row_count * column_count > MAX_CELLS:
         raise InputError(f"The table has {row_count:,} x {column_count:,} cells; the limit is {MAX_CELLS:,}.")
+
+
+def stays_sparse(row_count: int, column_count: int, value_count: int) -> bool:
+    """Test whether sparse input with `value_count` stored values is too large to be made dense."""
+    is_dense = value_count >= _MIN_DENSE_FRACTION * row_count * column_count
+    return row_count * column_count > (MAX_DENSE_COPY_CELLS if is_dense else _SMALL_SPARSE_CELLS)
+
+
+def check_dense_size(row_count: int, column_count: int) -> None:
+    if row_count * column_count > MAX_DENSE_COPY_CELLS:
+        raise InputError(
+            f"It needs dense input, and {row_count:,} x {column_count:,} cells exceed the limit of "
+            f"{MAX_DENSE_COPY_CELLS:,} for a dense copy of sparse columns. Use a model that takes sparse input; "
+            "for any other, -k (in Python, k=) gives columns without scores."
+        )
+
+
+def check_sparse_shape(row_count: int, column_count: int, value_count: int) -> None:
+    check_sparse_width(column_count)
+    if max(value_count, row_count) > MAX_SPARSE_VALUES:
+        raise InputError(
+            f"The sparse table has {row_count:,} rows and {value_count:,} stored values; "
+            f"the limit for each is {MAX_SPARSE_VALUES:,}. Use a sample of its rows."
+        )
 
 
 def check_sparse_width(column_count: int) -> None:

@@ -17,6 +17,7 @@ class ModelProfile:
     is_pairwise: bool = False  # The cost is quadratic in the row count.
     # By task name: the cost of a cell grows with this power of the row count, from 400 rows on.
     row_exponents: dict[str, float] = field(default_factory=dict, hash=False)
+    cells_per_stored_value: float = 10.0  # The dense cells that cost as much as one value of a sparse matrix.
     fits_each_class: bool = False  # A multiclass fit costs one binary fit per class.
     has_exact_landmarker: bool = False  # The primary landmarker equals the model at its default settings.
     # Beyond the sampled rows, gains decay with this power of the row count, as studies/meta/row_decay.py estimates.
@@ -26,7 +27,7 @@ class ModelProfile:
         """Return the landmarkers for `task`; none if the model does not support it."""
         return {"classification": self.landmarkers, "regression": self.regression_landmarkers}.get(task.name, ())
 
-    def estimate_fit_seconds(self, task: Task, row_count: int, column_count: int, class_count: int) -> float:
+    def estimate_fit_seconds(self, task: Task, row_count: int, column_count: float, class_count: int) -> float:
         """Estimate the duration of one fit from the data's shape, so that it does not depend on the machine."""
         row_factor = max(row_count / 1000, 1) if self.is_pairwise else 1
         row_factor *= max(row_count / 400, 1) ** self.row_exponents.get(task.name, 0.0)
@@ -43,6 +44,7 @@ MODEL_PROFILES = {
         1500,
         0.2,
         is_pairwise=True,
+        cells_per_stored_value=1.0,
         has_exact_landmarker=True,
         gain_decay_exponent=0.2,
     ),
@@ -77,10 +79,24 @@ MODEL_PROFILES = {
         gain_decay_exponent=0.2,
     ),
     "logistic": ModelProfile(
-        ("linear",), (), ("Linear", "Logistic"), 3000, 0.1, has_exact_landmarker=True, gain_decay_exponent=1.0
+        ("linear",),
+        (),
+        ("Linear", "Logistic"),
+        3000,
+        0.1,
+        cells_per_stored_value=1.5,
+        has_exact_landmarker=True,
+        gain_decay_exponent=1.0,
     ),
     "linear": ModelProfile(
-        (), ("linear",), ("Linear", "Ridge"), 1000, 0.02, has_exact_landmarker=True, gain_decay_exponent=1.0
+        (),
+        ("linear",),
+        ("Linear", "Ridge"),
+        1000,
+        0.02,
+        cells_per_stored_value=5.0,
+        has_exact_landmarker=True,
+        gain_decay_exponent=1.0,
     ),
     "cox": ModelProfile((), (), ("Cox",), 3000, 0.05),
     "svm": ModelProfile(

@@ -16,6 +16,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fsmeta.data.dependence.group_screening import score_group_noise, screen_group_columns
+from fsmeta.data.screening import BLOCK_CELLS, iter_column_blocks, order_by_screening, take_dense_block
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import InputError
 from fsmeta.registry import SURVIVAL_ONLY, Capabilities, has_shape_formulas, resolve_formulas
@@ -24,6 +25,7 @@ from fsmeta.selectors.fit_input import make_training_set
 from fsmeta.selectors.sizes import Size, resolve_size
 
 DEFAULT_FRACTION = 0.5
+MIN_SCREENED_COLUMNS, MAX_SCREENED_ROWS = 500, 20_000  # Of the dense block that a selector gets from sparse input.
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,6 +175,8 @@ class Selector(BaseColumnSelector):
     # False for a selector that ignores the target, or whose own criterion counts groups rather than rows.
     _needs_group_screening: ClassVar[bool] = True
     _needs_surrogate_target: ClassVar[bool] = True  # False for a selector that reads a survival target itself.
+    _needs_dense_input: ClassVar[bool] = True
+    _is_univariate: ClassVar[bool] = False  # Whether a column's score is independent of the other columns.
 
     k: Size | None = field(default=None, kw_only=False)
     task: str = "auto"
@@ -181,6 +185,10 @@ class Selector(BaseColumnSelector):
     @abstractmethod
     def _rank(self, sample: TrainingSet, counts: Sequence[int]) -> Ranking:
         """Rank the columns. The order need only be right for subsets of the sizes in `counts`."""
+
+    def _get_sort_keys(self, sample: TrainingSet, scores: np.ndarray) -> np.ndarray:
+        """Return the values by which a univariate selector orders the columns."""
+        return scores
 
     def __sklearn_clone__(self) -> Self:
         cloned = super().__sklearn_clone__()
@@ -284,6 +292,8 @@ def _list_names_by_path(path: str) -> list[str]:
 def _compute_ranking(training_set: TrainingSet, key: _RankingKey) -> Ranking:
     selector = key.selector
     selector.check_support(training_set.task.name, training_set.sample_weight is not None)
+    if training_set.is_sparse and selector._needs_dense_input and not selector._is_univariate:
+        return _rank_screened_columns(training_set, key)
     if has_shape_formulas(vars(selector)):
         parameters = resolve_formulas(selector.get_params(deep=False), training_set.n_rows, training_set.width)
         selector = clone(selector).set_params(**parameters)
@@ -292,7 +302,8 @@ def _compute_ranking(training_set: TrainingSet, key: _RankingKey) -> Ranking:
     screened = training_set
     if selector._needs_group_screening and training_set.rows.groups is not None:
         screened = screen_group_columns(training_set)
-    ranking = selector._rank(screened, list(key.counts))
+    is_blockwise = screened.is_sparse and selector._is_univariate
+    ranking = _rank_by_blocks(screened, selector) if is_blockwise else selector._rank(screened, list(key.counts))
     if screened.constant.any():
         ranking = ranking.move_to_end(screened.constant)
     if screened is training_set:
@@ -300,6 +311,29 @@ def _compute_ranking(training_set: TrainingSet, key: _RankingKey) -> Ranking:
     # Sort the screened columns by their z-scores. Constant columns have NaN, which sorts last.
     keys = np.where(screened.constant, -training_set.get_or_compute(score_group_noise), -np.inf)
     return replace(ranking, order=ranking.order[keys[ranking.order].argsort(kind="stable")])
+
+
+def _rank_by_blocks(training_set: TrainingSet, selector: Selector) -> Ranking:
+    """Return the ranking of a dense copy of the sparse columns, without making the copy."""
+    scores, keys = np.zeros((2, training_set.width))
+    for columns in iter_column_blocks(np.flatnonzero(~training_set.constant), training_set.n_rows):
+        block = take_dense_block(training_set, columns)
+        scores[columns] = selector._rank(block, [len(columns)]).scores
+        keys[columns] = selector._get_sort_keys(block, scores[columns])
+    return Ranking(Ranking.by_score(keys, selector._seed).order, scores)
+
+
+def _rank_screened_columns(training_set: TrainingSet, key: _RankingKey) -> Ranking:
+    """Rank a dense block of the leading sparse columns. The others follow in screening order, and score 0."""
+    order = np.concatenate([training_set.get_or_compute(order_by_screening), np.flatnonzero(training_set.constant)])
+    rows = training_set.task.subsample_indices(training_set.y, MAX_SCREENED_ROWS, key.selector._seed)
+    columns = np.sort(order[: max(BLOCK_CELLS // len(rows), MIN_SCREENED_COLUMNS)])
+    counts = tuple(sorted({min(count, len(columns)) for count in key.counts}))
+    ranking = _compute_ranking(take_dense_block(training_set.take_rows(rows), columns), replace(key, counts=counts))
+    scores = np.zeros(training_set.width)
+    order[: len(columns)], scores[columns] = columns[ranking.order], ranking.scores
+    own_size = ranking.own_size if key.selector.picks_own_size or max(key.counts) <= len(columns) else None
+    return Ranking(order, scores, own_size)
 
 
 def _make_surrogate_set(training_set: TrainingSet) -> TrainingSet | None:

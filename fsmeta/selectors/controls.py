@@ -33,7 +33,7 @@ class KeepAll(Selector):
     """
 
     picks_own_size = True
-    _needs_group_screening = False
+    _needs_group_screening = _needs_dense_input = False
 
     def _rank(self, sample: TrainingSet, counts: Sequence[int]) -> Ranking:
         return Ranking(np.arange(sample.width), np.ones(sample.width))
@@ -69,12 +69,12 @@ class RandomColumns(Selector):
     (150, 2)
     """
 
-    _needs_group_screening = False
+    _needs_group_screening = _needs_dense_input = False
 
     def _rank(self, sample: TrainingSet, counts: Sequence[int]) -> Ranking:
         # Seed with a row-order-invariant checksum of the data, so that folds draw different columns.
         stride = np.s_[:: max(1, sample.width // 64)]
-        cells = sample.columns.values[:, stride] + 0.0
+        cells = sample.columns.take_columns(np.arange(sample.width)[stride]).to_dense().values + 0.0
         for column in np.flatnonzero(sample.columns.n_levels[stride]):  # Ignore unused levels.
             observed = ~np.isnan(cells[:, column])
             cells[observed, column] = np.unique(cells[observed, column], return_inverse=True)[1]

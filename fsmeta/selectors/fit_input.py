@@ -10,17 +10,20 @@ from fsmeta.data.feature_matrix import as_pandas, to_feature_matrix
 from fsmeta.data.parsing.row_values import factorize_groups, parse_weights
 from fsmeta.data.parsing.task_inference import infer_task
 from fsmeta.data.row_data import RowData
+from fsmeta.data.sparse_features import SparseFeatures
 from fsmeta.data.survival.parsing import check_events, is_structured, parse_structured_target
 from fsmeta.data.tasks import CLASSIFICATION, REGRESSION, Task
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import InputError
+from fsmeta.io.sparse_table import SparseTable, find_sparse_table
 
 
 def make_training_set(
     X: Any, y: Any, groups: Any = None, sample_weight: Any = None, task: str = "auto", model_task: str | None = None
 ) -> TrainingSet:
     """Convert the arguments of `fit`, omitting rows of zero weight. `task` and `model_task` are as in `infer_task`."""
-    features = to_feature_matrix(X)
+    table = X if isinstance(X, SparseTable) else find_sparse_table(X)
+    features = to_feature_matrix(X) if table is None else SparseFeatures.from_table(table)
     target, inferred_task = _encode_target(y, task, model_task)
     if groups is not None or len(target) != features.n_rows:
         check_consistent_length(features.values, target, groups)

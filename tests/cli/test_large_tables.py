@@ -7,10 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
-import fsmeta
 from fsmeta.io.limits import BASE_BYTES
 
 ROW_COUNT = 12_000
@@ -127,11 +125,3 @@ def test_survival_sample_keeps_rare_events_and_select_writes_them(cli):
     result = cli("select", "t.parquet", "-o", "out.parquet", "--json", *options, *limit_memory(3))
     assert "weights restore" in " ".join(json.loads(result.out)["warnings"])
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), frame[["c1", "c4", "days", "died"]])
-
-
-def test_sparse_input_beyond_the_limit_is_refused(cli):
-    Path("t.svmlight").write_text("0 1:1 100000:1\n1 2:1\n" * 1000)
-    result = cli("recommend", "t.svmlight")
-    assert (result.status, "2,000 x 100,000 cells would need about 16.8GB" in result.err) == (2, True)
-    with pytest.raises(fsmeta.InputError, match="Sparse input is made dense"):
-        fsmeta.recommend(sparse.csr_array((2000, 100_000)), np.arange(2000) % 2)

@@ -16,8 +16,9 @@ from fsmeta.data.dependence.group_screening import screen_group_columns
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.scoring import resolve_scorer
 from fsmeta.evaluation.subset_evaluator import SubsetEvaluator
+from fsmeta.evaluation.subset_model import takes_sparse_input
 from fsmeta.meta.portfolio import MAX_SUBSET_SIZE, Candidate, select_subsets
-from fsmeta.selectors.constrained import COMPARISON, COX_ELIMINATION, ELIMINATION, FORWARD, ORDER_METHODS
+from fsmeta.selectors.constrained import COMPARISON, COX_ELIMINATION, ELIMINATION, FORWARD, ORDER_METHODS, SCREENING
 from fsmeta.selectors.constrained.ordering import Ordering
 
 OWN_IMPORTANCE = "own-importance"
@@ -38,6 +39,8 @@ def list_halving_sizes(width: int) -> list[int]:
 
 def list_default_orders(model: RequestedModel) -> list[SelectorSpec]:
     """Return the orders that honour constraints and need no forecast, the one that suits `model` best first."""
+    if model.has_sparse_table:
+        return [(SCREENING, {})]
     if model.family == "cox":
         return [(COX_ELIMINATION, {})]
     names = [FORWARD] if model.family in LINEAR_MODELS else [ELIMINATION, FORWARD]
@@ -46,6 +49,8 @@ def list_default_orders(model: RequestedModel) -> list[SelectorSpec]:
 
 def get_sizing_order(model: RequestedModel) -> str | None:
     """Return an order that fits a model like `model`, and can therefore choose the size without a search."""
+    if model.has_sparse_table:  # A search fits all columns, which a model for dense input may be unable to.
+        return None if takes_sparse_input(model.estimator) else SCREENING
     if model.family == "cox":
         return COX_ELIMINATION
     return FORWARD if model.family in LINEAR_MODELS else COMPARISON if model.family in TREE_MODELS else None

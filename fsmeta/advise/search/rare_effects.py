@@ -19,6 +19,8 @@ def find_rare_effects(train: TrainingSet, subset: np.ndarray, min_fraction: floa
 
     Each may explain more than `min_fraction` of the target's variance.
     """
+    if train.is_sparse:  # Nearly every column is rare, so cross-validation does show their joint effect.
+        return subset[:0]
     encoded, owner = train.encoded, train.encoding.owner
     max_rows = min(MAX_RARE_ROWS, int(MAX_RARE_FRACTION * train.n_rows))
     modes = np.median(encoded[: 2 * max_rows + 1], axis=0)  # Exact for the columns that are rare.

@@ -88,7 +88,7 @@ def compute_relevance(
     of the discoveries.
     """
     given = np.union1d(space.required_columns, space.find_indices(space.covariates))
-    tested, covariates = np.setdiff1d(np.arange(train.width), given), train.columns.take_columns(given)
+    tested, covariates = np.setdiff1d(np.arange(train.width), given), train.columns.take_columns(given).to_dense()
     if has_exposure and train.sample_weight is not None:  # The distribution of a rate depends on its exposure.
         values = np.vstack([covariates.values.T, np.log(train.sample_weight)]).T
         covariates = FeatureMatrix(values, [*covariates.names, "exposure"], covariates.levels)

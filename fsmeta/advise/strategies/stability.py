@@ -61,6 +61,8 @@ def describe_stability(
 
 def _find_substitutes(training_set: TrainingSet, selected: np.ndarray) -> dict[str, dict[str, float]]:
     """Find the dropped columns that correlate most with each of the `selected` numeric columns."""
+    if training_set.is_sparse:
+        return {}
     is_numeric = (training_set.columns.n_levels == 0) & ~training_set.constant
     kept = selected[is_numeric[selected]][:MAX_COLUMNS_WITH_SUBSTITUTES]
     dropped = np.setdiff1d(np.flatnonzero(is_numeric), selected)

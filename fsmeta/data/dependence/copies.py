@@ -1,5 +1,7 @@
 """Detect rows that are exact copies of each other, as opposed to rows that coincide by chance."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -49,6 +51,11 @@ def find_first_rows(codes: np.ndarray) -> np.ndarray:
     return np.flatnonzero(~pd.Index(codes).duplicated())
 
 
+def hash_sparse_rows(features: FeatureMatrix) -> np.ndarray:
+    """Return a code for each row that only equal rows share."""
+    return pd.factorize(_hash_rows(features.values, np.arange(features.width)))[0]
+
+
 def _has_equal_targets(y: np.ndarray, originals: np.ndarray, is_counted: np.ndarray) -> bool:
     """Check that copies differ from their `originals` in `y` far less often than they differ from arbitrary rows."""
     copies = np.flatnonzero(is_counted & (originals != np.arange(len(y))))
@@ -56,18 +63,26 @@ def _has_equal_targets(y: np.ndarray, originals: np.ndarray, is_counted: np.ndar
     return bool((y[copies] != y[originals[copies]]).sum() <= 0.05 * (y[copies] != y[arbitrary]).sum())
 
 
-def _hash_rows(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _hash_rows(values: Any, columns: np.ndarray) -> np.ndarray:
     """Return a 64-bit hash of each row. The hashes of disjoint sets of columns add up to that of their union."""
-    hashes, step = np.zeros(len(values), np.uint64), max(1, _CHUNK_CELLS // len(values))
+    hashes, step = np.zeros(values.shape[0], np.uint64), max(1, _CHUNK_CELLS // values.shape[0])
+    if not isinstance(values, np.ndarray):  # Sparse.
+        stored = values[:, columns].tocoo()
+        np.add.at(hashes, stored.row, _hash_cells(stored.data, columns[stored.col]))
+        return hashes
     for start in range(0, len(columns), step):
         chunk = columns[start : start + step]
-        bits = (values.T[chunk] + 0.0).view(np.uint64)  # Adding zero turns -0.0 into 0.0.
-        bits += (chunk.astype(np.uint64)[:, None] + 1) * 0x9E3779B97F4A7C15
-        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # The constants of SplitMix64.
-            bits ^= bits >> 32
-            bits *= multiplier
-        hashes += (bits ^ bits >> 32).sum(axis=0)
+        hashes += _hash_cells(values.T[chunk], chunk[:, None]).sum(axis=0)
     return hashes
+
+
+def _hash_cells(cells: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    bits = (cells + 0.0).view(np.uint64)  # Adding zero turns -0.0 into 0.0.
+    bits += (columns.astype(np.uint64) + 1) * 0x9E3779B97F4A7C15
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # The constants of SplitMix64.
+        bits ^= bits >> 32
+        bits *= multiplier
+    return bits ^ bits >> 32
 
 
 def _estimate_chance_matches(segment_hashes: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ def find_group_noise(training_set: TrainingSet) -> np.ndarray:
 def score_group_noise(training_set: TrainingSet) -> np.ndarray:
     """Return the absolute z-score of each column of `find_group_noise`, and NaN for the others."""
     no_columns = np.full(training_set.width, np.nan)
-    if (groups := training_set.rows.groups) is None or not has_repeated_groups(groups):
+    if (groups := training_set.rows.groups) is None or not has_repeated_groups(groups) or training_set.is_sparse:
         return no_columns
     sizes = np.unique(groups, return_counts=True)[1]
     order, starts = np.argsort(groups, kind="stable"), np.cumsum(sizes) - sizes

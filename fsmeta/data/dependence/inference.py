@@ -41,7 +41,7 @@ def infer_dependence(
     warnings: list[str] = []
     notes: list[str] = []
     distinct_rows = np.arange(len(rows.y)) if copies is None else find_first_rows(copies)
-    if groups is None:
+    if groups is None and not features.is_sparse:
         key = find_repeating_key(
             features, rows.y, task, distinct_rows, excluded_keys or ExcludedKeys({}, {}), protected
         )

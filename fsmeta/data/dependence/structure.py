@@ -48,7 +48,7 @@ def add_row_dependence(
         ordered = _add_time_order(dataset, dependence, frame, protected, options)
         if ordered is not dataset:  # The use of a key depends on the times.
             dataset, dependence = ordered, _infer_groups(ordered, frame, annotations, protected, options)
-    return _add_groups(dataset, dependence, frame), dependence
+    return add_groups(dataset, dependence, frame), dependence
 
 
 def _infer_groups(
@@ -64,7 +64,7 @@ def _infer_groups(
     return infer_dependence(dataset.columns, dataset.rows, dataset.task, keys, protected)
 
 
-def _add_groups(dataset: Dataset, dependence: Dependence, frame: pd.DataFrame) -> Dataset:
+def add_groups(dataset: Dataset, dependence: Dependence, frame: pd.DataFrame) -> Dataset:
     dataset = replace(
         dataset,
         rows=dataset.rows._replace(groups=dependence.groups),

@@ -33,6 +33,11 @@ class Leakage(NamedTuple):
     missing_masks: dict[str, np.ndarray]  # For the suspects with missing values.
 
 
+def add_leakage(dataset: Dataset, excluded: pd.DataFrame, dependence: Dependence) -> Dataset:
+    suspects, likely_leaks, missing_masks = detect_leakage(dataset, excluded, dependence)
+    return replace(dataset, suspects=suspects, likely_leaks=likely_leaks, suspect_missing_masks=missing_masks)
+
+
 def detect_leakage(dataset: Dataset, excluded: pd.DataFrame, dependence: Dependence) -> Leakage:
     """Find the suspects among the features. Missingness is checked in the `excluded` columns too."""
     found = Leakage({}, [], {})

@@ -149,7 +149,7 @@ def build_selection(
         selector,
         len(names),
         reading,
-        summaries={name: summaries[name] for name in columns},
+        summaries={name: summaries[name] for name in columns if name in summaries},
         types={name: "text" for name, values in levels.items() if not all(map(_is_plain_integer, values))},
         na_level_columns=[
             name for name, values in (levels | {dataset.target: dataset.classes}).items() if "NA" in values

@@ -15,9 +15,10 @@ from fsmeta.data.dataset import Dataset
 from fsmeta.data.parsing.extreme_values import get_sentinels
 from fsmeta.data.row_data import RowData
 from fsmeta.data.sentinels import Sentinels
+from fsmeta.data.sparse_features import SparseFeatures
 
 _MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 10_000, 500, 20_000_000
-_BLOCK_CELLS = 1_000_000
+_BLOCK_CELLS, _MAX_SPARSE_COLUMNS = 1_000_000, 1000
 _QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _MIN_SUPPORT = 5  # The rows, or groups, that must share a listed level or lie beyond a quantile.
 _MAX_LEVELS = 50
@@ -97,14 +98,20 @@ class ColumnSummaries(Mapping[str, ColumnSummary]):
 
 
 def summarize_columns(dataset: Dataset) -> ColumnSummaries:
-    """Summarize each feature column of `dataset`, on a seeded sample of the rows if it has many."""
+    """Summarize each feature column of `dataset`, on a seeded sample of the rows if it has many.
+
+    Of sparse columns, only those with the most stored values are summarized.
+    """
     columns = dataset.columns
+    if isinstance(columns, SparseFeatures):
+        columns = columns.take_columns(np.argsort(-np.diff(columns.values.indptr), kind="stable")[:_MAX_SPARSE_COLUMNS])
     sample_size = min(columns.n_rows, max(_MIN_ROWS, min(_MAX_ROWS, _MAX_CELLS // columns.width)))
     rows = np.sort(np.random.default_rng(0).choice(columns.n_rows, sample_size, replace=False))
     groupings = _list_groupings(dataset.rows.take_rows(rows))
     blocks, nominal, step = [], {}, max(1, _BLOCK_CELLS // sample_size)
     for start in range(0, columns.width, step):
-        values = np.take(columns.values.T[start : start + step], rows, axis=1)
+        block = columns.values.T[start : start + step]
+        values = block[:, rows].toarray() if isinstance(columns, SparseFeatures) else np.take(block, rows, axis=1)
         blocks.append(_summarize_numbers(values, groupings))
         for index in columns.levels.keys() & range(start, start + step):
             nominal[index] = _summarize_levels(values[index - start], columns.levels[index], groupings)

@@ -12,6 +12,7 @@ from fsmeta.selectors.constrained.comparison import order_for_trees
 from fsmeta.selectors.constrained.elimination import order_by_boosting_elimination
 from fsmeta.selectors.constrained.forward import order_by_forward_selection
 from fsmeta.selectors.constrained.ordering import Ordering
+from fsmeta.selectors.constrained.screening import order_sparse_columns
 from fsmeta.selectors.wrappers.cox_elimination import order_by_cox_elimination
 
 
@@ -22,7 +23,7 @@ class OrderMethod(NamedTuple):
 
 
 FORWARD, ELIMINATION, COMPARISON = "linear-forward", "boosting-elimination", "additive-or-boosting"
-COX_ELIMINATION = "cox-elimination"
+COX_ELIMINATION, SCREENING = "cox-elimination", "sparse-screening"
 ORDER_METHODS = {
     # The penalized model loses little to a useless column, so the order keeps as many as the limits allow.
     COX_ELIMINATION: OrderMethod(
@@ -31,4 +32,5 @@ ORDER_METHODS = {
     FORWARD: OrderMethod(order_by_forward_selection, "logistic", 2),
     ELIMINATION: OrderMethod(order_by_boosting_elimination, "lightgbm", 1),
     COMPARISON: OrderMethod(order_for_trees, "lightgbm", 3),
+    SCREENING: OrderMethod(order_sparse_columns, "logistic", 0.1),
 }

@@ -12,7 +12,11 @@ from fsmeta.selectors.filters.mdl import Discretization, get_discretization
 
 def order_by_relevance(scores: np.ndarray, bins: Discretization, seed: int) -> np.ndarray:
     """Order columns by descending score, and zero-score columns by the gain of their best rejected cut."""
-    return Ranking.by_score(np.where(scores > 0, scores, -1 / (1 + bins.first_cut_gain)), seed).order
+    return Ranking.by_score(_compute_sort_keys(scores, bins), seed).order
+
+
+def _compute_sort_keys(scores: np.ndarray, bins: Discretization) -> np.ndarray:
+    return np.where(scores > 0, scores, -1 / (1 + bins.first_cut_gain))
 
 
 def rank_picks_first(picks: np.ndarray, fallback: np.ndarray, own_size: int | None = None) -> Ranking:
@@ -22,6 +26,8 @@ def rank_picks_first(picks: np.ndarray, fallback: np.ndarray, own_size: int | No
 
 
 class _EntropyScore(Selector):
+    _is_univariate = True
+
     @abstractmethod
     def _compute_scores(self, bins: Discretization) -> np.ndarray: ...
 
@@ -29,6 +35,9 @@ class _EntropyScore(Selector):
         bins = get_discretization(sample)
         scores = self._compute_scores(bins).copy()
         return Ranking(order_by_relevance(scores, bins, self._seed), scores)
+
+    def _get_sort_keys(self, sample: TrainingSet, scores: np.ndarray) -> np.ndarray:
+        return _compute_sort_keys(scores, get_discretization(sample))
 
 
 class InfoGain(_EntropyScore):

@@ -42,6 +42,8 @@ class Anova(Selector):
     ['petal length (cm)', 'petal width (cm)']
     """
 
+    _is_univariate = True
+
     def _rank(self, sample: TrainingSet, counts: Sequence[int]) -> Ranking:
         view = encode_many_levels(sample)
         if sample.task.is_regression:
@@ -73,6 +75,8 @@ class ChiSquared(Selector):
     ['petal length (cm)', 'petal width (cm)']
     """
 
+    _is_univariate = True
+
     def _rank(self, sample: TrainingSet, counts: Sequence[int]) -> Ranking:
         return _rank_by_statistic(sample, CHI_SQUARED, self._seed)
 
@@ -101,7 +105,7 @@ class Variance(Selector):
     ['magnesium', 'proline']
     """
 
-    _needs_group_screening = False
+    _needs_group_screening, _is_univariate = False, True
 
     def _rank(self, sample: TrainingSet, counts: Sequence[int]) -> Ranking:
         return _rank_by_statistic(sample, VARIANCE, self._seed)

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fsmeta.data.dependence.copies import hash_sparse_rows
 from fsmeta.data.feature_matrix import FeatureMatrix
+from fsmeta.data.screening import order_by_screening, take_dense_block
 from fsmeta.data.tasks import ClassificationTask
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import InputError, make_unknown_name_error
@@ -21,6 +23,8 @@ from fsmeta.selectors.relevance.multiplicity import compute_q_values
 
 MAX_CELLS = 6_000_000  # A larger table is represented by a seeded sample of at least MIN_SAMPLE_ROWS rows.
 MIN_SAMPLE_ROWS = 2000
+SCREENED_COLUMNS = 100  # Sparse columns are tested in blocks of this size, until one has no discovery.
+SCREENING_FDR = 0.1
 MIN_COMPLETE_ROWS = 4
 TIME_BLOCK_COUNT = 20
 MIN_CONFOUNDING = 0.8  # A target is confounded if the covariates explain at least this fraction of its variation,
@@ -106,6 +110,7 @@ def find_relevant_columns(
         raise InputError(f"fdr must be a number between 0 and 1, not {fdr!r}.")
     if training_set.sample_weight is not None:
         raise InputError("The tests for relevant columns do not support sample weights; run them without weights.")
+    covariates = covariates and covariates.to_dense()
     complete = _Sample(training_set, covariates).take_rows(_list_complete_rows(training_set.n_rows, covariates))
     tested = _limit_rows(complete, seed)
     p_values, trends = _test_varying_columns(tested)
@@ -146,7 +151,7 @@ class RelevantSelector(Selector):
     """
 
     picks_own_size = True
-    _needs_group_screening = _needs_surrogate_target = False
+    _needs_group_screening = _needs_surrogate_target = _needs_dense_input = False
 
     fdr: float = 0.1
     adjust: str | int | Sequence[str | int] | None = None
@@ -215,7 +220,8 @@ def _limit_rows(sample: _Sample, seed: int) -> _Sample:
     """Limit the table to MAX_CELLS, and remove the copies of a row within its group."""
     training_set, covariates = sample
     term_count = 0 if covariates is None else int(np.maximum(covariates.n_levels, 1).sum())
-    max_rows = max(MAX_CELLS // (training_set.width + term_count), MIN_SAMPLE_ROWS)
+    width = SCREENED_COLUMNS if training_set.is_sparse else training_set.width
+    max_rows = max(MAX_CELLS // (width + term_count), MIN_SAMPLE_ROWS)
     if training_set.n_rows > max_rows:
         sample = sample.take_rows(training_set.task.subsample_indices(training_set.y, max_rows, seed))
         training_set, covariates = sample
@@ -224,7 +230,7 @@ def _limit_rows(sample: _Sample, seed: int) -> _Sample:
     keys = [
         training_set.groups,
         training_set.y,
-        training_set.columns.values,
+        hash_sparse_rows(training_set.columns) if training_set.is_sparse else training_set.columns.values,
         *([covariates.values] if covariates else []),
     ]
     return sample.take_rows(np.flatnonzero(~pd.DataFrame(np.column_stack(keys)).duplicated()))
@@ -248,11 +254,26 @@ def _test_varying_columns(sample: _Sample) -> Evidence:
     """Return NaN as the p-value of a constant column. One value beside missing ones is not constant."""
     training_set, covariates = sample
     evidence = Evidence(np.full(training_set.width, np.nan), np.zeros(training_set.width, np.int64))
+    if training_set.is_sparse:
+        return _test_screened_columns(sample, evidence)
     is_missing = np.isnan(training_set.columns.values)
     varying = np.flatnonzero(~training_set.constant | (is_missing.any(axis=0) & ~is_missing.all(axis=0)))
     if len(varying) and not training_set.has_constant_target:
         tested = training_set if len(varying) == training_set.width else training_set.take_columns(varying)
         evidence.p_values[varying], evidence.trends[varying] = _EVIDENCE_BY_TASK[tested.task.name](tested, covariates)
+    return evidence
+
+
+def _test_screened_columns(sample: _Sample, evidence: Evidence) -> Evidence:
+    """Fill `evidence`. A column that is screened out has the p-value 1, so the rate holds over all columns."""
+    order = order_by_screening(sample.training_set)
+    evidence.p_values[order] = 1
+    for start in range(0, len(order), SCREENED_COLUMNS):
+        block = order[start : start + SCREENED_COLUMNS]
+        tested = sample._replace(training_set=take_dense_block(sample.training_set, block))
+        evidence.p_values[block], evidence.trends[block] = _test_varying_columns(tested)
+        if not (evidence.p_values[block] <= SCREENING_FDR * (start + len(block)) / len(order)).any():
+            break
     return evidence
 
 
