@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 lazy from importlib.metadata import version
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def hash_json(*parts: Any) -> str:

@@ -1,4 +1,4 @@
-"""The study configuration. docs/benchmarking.md describes every key."""
+"""The study configuration. docs/reference/studies.md describes every key."""
 
 import re
 import tomllib
@@ -90,7 +90,7 @@ class FitLimits(Section):
 
 
 class Study(Section):
-    """A benchmark's configuration. The parameters are the keys of a study file, which docs/benchmarking.md describes.
+    """A benchmark's configuration. The parameters are the keys of a study file: see docs/reference/studies.md.
 
     Parameters
     ----------

@@ -24,7 +24,7 @@ _SECONDS_BY_UNIT = {
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each field is the command-line option of the same name; docs/files.md and docs/columns.md describe them."""
+    """Each field is the command-line option of the same name; docs/reference/commands.md describes them."""
 
     target: str | None = None
     group: str | None = None

@@ -36,7 +36,7 @@ Settings = Mapping[str, Any] | str | None
 class BenchmarkPipeline(BaseEstimator):
     """What an fsmeta benchmark does in one fold: tune if there is a choice, select columns, encode them, predict.
 
-    Read more in the :ref: docs/openml.md of fsmeta.
+    Read more in the :ref: docs/guides/openml.md of fsmeta.
 
     Parameters
     ----------

@@ -63,7 +63,7 @@ def load_results(directory: str | os.PathLike[str], *other_directories: str | os
 
 
 def merge_results(sources: Sequence[Results], *, columns: bool = True) -> MergedResults:
-    """Merge `sources` as docs/report.md describes. `columns` is as in `Results.scores`."""
+    """Merge `sources` as docs/reference/reports.md describes. `columns` is as in `Results.scores`."""
     notes = [note for source in sources if (note := source.describe_hidden_results())]
     if len(sources) == 1:
         selectors = {label: entry["name"] for label, entry in sources[0].selectors.items()}

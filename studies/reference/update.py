@@ -16,7 +16,7 @@ from fsmeta.bench.baselines import copy_baselines
 from fsmeta.report.leaderboard import read_leaderboards
 from fsmeta.results import schema
 
-PAGE = Path(__file__).parents[2] / "docs" / "leaderboard.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "leaderboard.md"
 STANDINGS = """## Standings
 
 `python studies/reference/update.py DIRECTORY` computes these. *Gain* is over no selection (`none`) on the tables

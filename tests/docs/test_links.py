@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted(page for pattern in ("*.md", "docs/*.md", "studies/*/*.md") for page in ROOT.glob(pattern))
+PAGES = sorted(page for pattern in ("*.md", "docs/**/*.md", "studies/*/*.md") for page in ROOT.glob(pattern))
 
 
 def read_prose(page):
@@ -15,7 +15,8 @@ def read_prose(page):
 
 def list_anchors(page):
     headings = re.findall(r"^#+ (.*)", read_prose(page), flags=re.MULTILINE)
-    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+    api_objects = re.findall(r"^::: (.*)", read_prose(page), flags=re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings] + api_objects
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -1,11 +1,11 @@
-"""The public docstrings match the code, their examples run, and the pages generated from them are current."""
+"""The public docstrings match the code, their examples run, and the generated pages are current."""
 
 import contextlib
 import dataclasses
 import doctest
 import inspect
+import re
 from annotationlib import Format
-from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
@@ -13,10 +13,14 @@ from numpydoc.docscrape import NumpyDocString
 from sklearn.datasets import load_iris
 
 import fsmeta
-from docs.generate import PAGES, PUBLIC_OBJECTS
-from fsmeta.selectors import Selector
+from docs.generate import PAGES, REFERENCE_DIRECTORY
+from fsmeta.selectors import Selector, registry
 
-METHODS_BY_PATH = {path: methods for section in PUBLIC_OBJECTS.values() for path, methods in section.items()}
+API_PAGE = (REFERENCE_DIRECTORY / "api.md").read_text(encoding="utf-8")
+METHODS_BY_PATH = {
+    path: re.findall(r"\w+", members) for path, members in re.findall(r"::: (\S+)(?:\n .*members: \[(.*)])?", API_PAGE)
+}
+SELECTOR_PATHS = {entry.path.replace(":", ".") for entry in registry.built_in.values()}
 RELEVANT_SELECTOR = "fsmeta.selectors.relevance.discovery.RelevantSelector"  # The example of `make` shows it.
 
 
@@ -59,11 +63,15 @@ def test_reference_covers_exports(package):
     assert exports and exports <= set(map(resolve_name, METHODS_BY_PATH))
 
 
+def test_reference_covers_built_in_selectors():
+    assert METHODS_BY_PATH.keys() >= SELECTOR_PATHS
+
+
 @pytest.mark.parametrize("path", METHODS_BY_PATH)
 def test_docstring_matches_signature(path):
     documented = resolve_name(path)
     parameters, attributes = (list_documented_names(documented, name) for name in ("Parameters", "Attributes"))
-    if path in PUBLIC_OBJECTS["Built-in selectors"]:
+    if path in SELECTOR_PATHS:
         assert parameters | list_parameter_names(Selector) == list_parameter_names(documented)
         assert attributes <= list_documented_names(Selector, "Attributes")
     elif documented is fsmeta.Recommendation:  # Only some of its fields are public.
@@ -87,5 +95,5 @@ def test_fit_sets_documented_attributes(path):
 
 @pytest.mark.parametrize("name", PAGES)
 def test_generated_page_is_current(name):
-    stored = (Path(__file__).parents[2] / "docs" / name).read_text(encoding="utf-8")
+    stored = (REFERENCE_DIRECTORY / name).read_text(encoding="utf-8")
     assert stored == PAGES[name](), "Run `python docs/generate.py`."

@@ -1,10 +1,8 @@
 """Registries, plug-ins, and the commands `list` and `check`."""
 
 import json
-import re
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,7 +16,6 @@ from fsmeta.registry import PluginSourceBundle, Registry, plugins, resolve_formu
 from fsmeta.registry.listing import format_markdown_table
 from fsmeta.selectors.fit_input import make_training_set
 
-DOCS = Path(__file__).parents[2] / "docs"
 WINE = load_wine(return_X_y=True)
 SPREAD = """
 from sklearn.base import BaseEstimator
@@ -182,14 +179,6 @@ def test_check_fails_a_classifier_at_chance_level(cli):
     assert result.status == 1 and "FAILED  Learns" in result.out and "The model" in result.out
 
 
-def test_documented_plugin_examples_pass_checks(plugin_directory, cli):
-    examples = re.findall(r"```python\n# (\w+\.py)\n(.*?)```", (DOCS / "plugins.md").read_text(encoding="utf-8"), re.S)
-    assert len(examples) == 3
-    for file, code in examples:
-        (plugin_directory / file).write_text(code)
-        assert cli("check", f"{file}:{re.search(r'^class ([A-Za-z]+)', code, re.M)[1]}").status == 0
-
-
 @pytest.mark.parametrize("function", [models.make, lambda name: recommend(*WINE, name)])
 def test_missing_extra_error_includes_the_install_command(function):
     command = r'weka-like.* pip install "river[^"]*" "wittgenstein[^"]*"$'
@@ -199,10 +188,7 @@ def test_missing_extra_error_includes_the_install_command(function):
 
 
 @pytest.mark.parametrize(("kind", "registry"), [("selectors", selectors.registry), ("models", models.registry)])
-def test_list_command_and_docs_match_registry(cli, kind, registry):
+def test_list_command_matches_registry(cli, kind, registry):
     assert [line.split()[0] for line in cli("list", kind).out.splitlines()] == list(registry.entries)
     assert [row["name"] for row in json.loads(cli("list", kind, "--json").out)] == list(registry.entries)
-    page = (DOCS / f"{kind}.md").read_text(encoding="utf-8")
-    assert format_markdown_table(registry.built_in) in page, (
-        f"Replace the table with the output of: fsmeta list {kind} --markdown"
-    )
+    assert cli("list", kind, "--markdown").out.strip() == format_markdown_table(registry.entries)

@@ -20,7 +20,7 @@ class TaskInference(NamedTuple):
 
 
 def infer_task(y: Any, requested: str = "auto", model_task: str | None = None) -> TaskInference:
-    """Infer the task of a target. docs/columns.md states the rule and its error rates.
+    """Infer the task of a target. docs/reference/columns.md states the rule.
 
     Parameters
     ----------
