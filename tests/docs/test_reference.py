@@ -18,7 +18,8 @@ from fsmeta.selectors import Selector, registry
 
 API_PAGE = (REFERENCE_DIRECTORY / "api.md").read_text(encoding="utf-8")
 METHODS_BY_PATH = {
-    path: re.findall(r"\w+", members) for path, members in re.findall(r"::: (\S+)(?:\n .*members: \[(.*)])?", API_PAGE)
+    path: re.findall(r"\w+", members)
+    for path, members in re.findall(r"::: (\S+)(?:\n .*{members: \[(.*?)])?", API_PAGE)
 }
 SELECTOR_PATHS = {entry.path.replace(":", ".") for entry in registry.built_in.values()}
 RELEVANT_SELECTOR = "fsmeta.selectors.relevance.discovery.RelevantSelector"  # The example of `make` shows it.

@@ -3,6 +3,7 @@
 import json
 import random
 from copy import deepcopy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -213,6 +214,15 @@ def test_invalid_setup_neither_stops_a_pull_nor_loads_code(cli, server, tmp_path
     assert cli("pull", "--run", 1, "--out", "pulled").status == 0
     assert len(load_results("pulled")) == 3
     assert not (tmp_path / "loaded").exists()
+
+
+def test_attachment_of_format_1_opens():
+    body = (Path(__file__).with_name("format1") / "fsmeta_folds.json").read_bytes()
+    rows = parse_attachment(body, [f"x{index}" for index in range(6)])
+    assert list(rows) == [(0, 0), (0, 1), (0, 2)]
+    row = rows[0, 1]
+    assert np.flatnonzero(np.unpackbits(np.frombuffer(row["kept"], np.uint8))).tolist() == [0, 4]
+    assert (row["n_selected"], row["tune_seconds"], row["model_settings"]) == (2, 0.0792, '{"n_neighbors": 5}')
 
 
 def test_attachment_with_a_list_for_a_count_is_invalid():

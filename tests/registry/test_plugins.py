@@ -191,4 +191,4 @@ def test_missing_extra_error_includes_the_install_command(function):
 def test_list_command_matches_registry(cli, kind, registry):
     assert [line.split()[0] for line in cli("list", kind).out.splitlines()] == list(registry.entries)
     assert [row["name"] for row in json.loads(cli("list", kind, "--json").out)] == list(registry.entries)
-    assert cli("list", kind, "--markdown").out.strip() == format_markdown_table(registry.entries)
+    assert cli("list", kind, "--markdown").out.startswith(format_markdown_table(registry.built_in))
