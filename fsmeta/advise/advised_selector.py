@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from fsmeta.advise.search.paths import select_columns
@@ -16,6 +17,7 @@ from fsmeta.data.parsing.features import parse_kept_dates
 from fsmeta.data.source_view import SourceView, convert_container
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import FsmetaWarning
+from fsmeta.io.sparse_table import SparseTable
 from fsmeta.selectors.base import BaseColumnSelector
 from fsmeta.selectors.fit_input import make_training_set
 
@@ -68,9 +70,14 @@ class AdvisedSelector(BaseColumnSelector):
     def fit(self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
         """Select columns. `groups` are integer codes, `times` are numbers, and `sample_weight` is positive."""
         validate_data(self, X, skip_check_array=True)
-        parsed = make_training_set(convert_columns(X, **self.conversions or {}), y, groups, sample_weight, self.task)
+        converted = (
+            SparseTable.from_container(X) if sparse.issparse(X) else convert_columns(X, **self.conversions or {})
+        )
+        parsed = make_training_set(converted, y, groups, sample_weight, self.task)
         table = convert_container(X, getattr(self.estimator, "container", "pandas"))
-        source = SourceView.from_containers(table, np.arange(len(X)), np.arange(parsed.width), np.asarray(y), groups)
+        source = SourceView.from_containers(
+            table, np.arange(X.shape[0]), np.arange(parsed.width), np.asarray(y), groups
+        )
         rows = parsed.rows._replace(groups=parsed.groups if groups is None else groups, times=times)
         train, settings = TrainingSet(replace(parsed.columns, source=source), rows, parsed.task), self.settings or {}
         if "fdr" in settings:

@@ -17,6 +17,7 @@ MIN_MENTIONED_ASSOCIATION = 0.3
 SIGNAL_FDR = 0.02  # For calling a dropped column related to the target, unless the answer states its own rate.
 BLOCK_COLUMNS, MAX_SCREENED_CELLS, MIN_SCREENED_ROWS = 400, 2_000_000, 2000
 MAX_PARTNERS, MAX_COMPARED_COLUMNS = 3, 200
+SCREENED_OUT = "Screened out: its relation to the target is within chance for this many columns."
 
 
 def screen_columns(train: TrainingSet, seed: int) -> np.ndarray:
@@ -114,7 +115,7 @@ def _describe_dropped(
     ):
         return "redundant", f"Redundant with {_format_partners(closest)}."
     if recommendation.dataset.columns.is_sparse and evidence.q_values[name] == 1:
-        return "no signal", "Screened out: its relation to the target is within chance for this many columns."
+        return "no signal", SCREENED_OUT
     if not has_signal:
         given = _describe_conditions(recommendation)
         return "no signal", f"No clear relation to the target was found{given}."

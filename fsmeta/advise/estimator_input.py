@@ -116,7 +116,7 @@ def _list_input_kinds(model: RequestedModel, estimator: Any, train: TrainingSet)
         has_numeric_categories = dtypes and any(dtypes[column].kind in "iuf" for column in features.levels)
         has_excess_levels = features.n_levels.max() > library.get_max_level_count(booster.get_params(deep=False))
         return ["native"] if has_numeric_categories or has_excess_levels else ["raw", "native"]
-    if source.container == "sparse":
+    if source.container == "sparse" or (dtypes and all(isinstance(dtype, pd.SparseDtype) for dtype in dtypes)):
         return ["raw", "encoded"]
     classes = {cls.__name__ for cls in type(estimator).__mro__}
     takes_text = hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.string

@@ -13,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 from fsmeta.advise.advised_selector import AdvisedSelector, convert_columns
 from fsmeta.advise.schema import Advice, RecommendationData
 from fsmeta.advise.search.paths import OWN_IMPORTANCE
+from fsmeta.advise.sparse_pipeline import list_sparse_model_steps, take_sparse_columns
 from fsmeta.data.build import to_series
 from fsmeta.data.caller_data import find_class_labels
 from fsmeta.data.encoding import Encoder
@@ -150,12 +151,14 @@ def build_pipeline(recommendation: RecommendationData, advice: Advice, fixed: bo
     }
     is_adapted = isinstance(estimator, AdaptedEstimator)
     is_raw = is_adapted and estimator.input_kind == "raw"
-    arguments: dict[str, Any] = {"names": names} | ({} if is_raw else conversions)
-    if not recommendation.has_column_names and dataset.source_columns is not None:
+    is_sparse, has_selector = dataset.columns.is_sparse, bool(names and advice.selector != "none" and not fixed)
+    arguments: dict[str, Any] = {"names": names} | ({} if is_raw or is_sparse else conversions)
+    if (is_sparse or not recommendation.has_column_names) and dataset.source_columns is not None:
         positions = dict(zip(dataset.columns.names, dataset.source_columns.tolist(), strict=True))
         arguments["positions"] = [positions[name] for name in names]
-    steps = [("columns", FunctionTransformer(take_columns, kw_args=arguments, feature_names_out=_get_output_names))]
-    if names and advice.selector != "none" and not fixed:
+    take = take_sparse_columns if is_sparse else take_columns
+    steps = [("columns", FunctionTransformer(take, kw_args=arguments, feature_names_out=_get_output_names))]
+    if has_selector:
         selector = AdvisedSelector(
             advice.selector,
             advice.size if advice.size == AUTO or recommendation.space.is_constrained else str(len(advice.columns)),
@@ -167,9 +170,14 @@ def build_pipeline(recommendation: RecommendationData, advice: Advice, fixed: bo
             random_state=recommendation.seed,
             conversions=conversions if is_raw else None,
         )
-        steps.append(("select", selector.set_output(transform="pandas")))
+        steps.append(("select", selector.set_output(transform="default" if is_sparse else "pandas")))
     if not names:  # Without columns, only the distribution of the target can be learned.
         estimator = dataset.task.make_constant_estimator()
+    elif is_sparse and is_raw and not _needs_adapter(estimator, dataset.rows.has_metadata):
+        estimator = estimator.estimator
+    elif is_sparse:
+        *encoding_steps, (_, estimator) = list_sparse_model_steps(estimator, names, has_selector)
+        steps += encoding_steps
     elif not (is_adapted and _needs_adapter(estimator, dataset.rows.has_metadata)):
         if is_raw and estimator.container != "pandas":
             steps.append(

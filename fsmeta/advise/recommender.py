@@ -7,9 +7,11 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
+from scipy import sparse
+
 from fsmeta.advise.engine import iter_recommendations
 from fsmeta.advise.estimator_input import find_transformed_columns
-from fsmeta.advise.models import infer_model_task
+from fsmeta.advise.models import infer_model_task, list_models
 from fsmeta.advise.preparation import Run, prepare_run
 from fsmeta.advise.recommendation import Recommendation
 from fsmeta.advise.request import Request
@@ -184,9 +186,18 @@ def recommend(
     groups, times = (None if values is False else values for values in (groups, times))
     options, model_task = constraints.update_options(options), infer_model_task(model)
     non_features = [each for each in (y, groups, times, *options.drop) if isinstance(each, str)]
+    # Even an empty column can change the fit of the user's estimator, which gets sparse input unchanged.
+    protects_columns = sparse.issparse(X) and any(hasattr(each, "fit") for each in list_models(model))
     X = find_sparse_table(X, non_features) or X
     dataset = build_dataset_from_arrays(
-        X, y, groups, times, options, sample_weight=sample_weight, model_task=model_task
+        X,
+        y,
+        groups,
+        times,
+        options,
+        sample_weight=sample_weight,
+        model_task=model_task,
+        protects_columns=protects_columns,
     )
     source, test_notes = make_source_view(dataset, X, y, groups), list[str]()
     test_set = None if test is None else make_test_set(dataset, source, test_notes, *test)

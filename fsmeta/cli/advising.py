@@ -14,7 +14,14 @@ lazy from joblib import effective_n_jobs
 from fsmeta.advise.request import Request
 from fsmeta.cli.shared import Options, make_option, split_commas
 from fsmeta.io.constraints import Constraints, read_costs, read_feature_groups
-from fsmeta.io.limits import DEFAULT_MEMORY, MemoryLimit, count_spare_cells, reserve_cells, resolve_memory_limit
+from fsmeta.io.limits import (
+    DEFAULT_MEMORY,
+    MemoryLimit,
+    count_spare_cells,
+    count_sparse_cells,
+    reserve_cells,
+    resolve_memory_limit,
+)
 from fsmeta.io.options import ReadOptions
 from fsmeta.meta.goals import GOALS
 from fsmeta.metrics import METRICS
@@ -24,13 +31,16 @@ lazy from fsmeta.advise.preparation import prepare_run
 lazy from fsmeta.advise.recommendation import Recommendation
 lazy from fsmeta.advise.recommender import complete_run
 lazy from fsmeta.data.dataset import Dataset
+lazy from fsmeta.data.file_dataset import build_svmlight_dataset
 lazy from fsmeta.data.sampled_dataset import load_sample
 lazy from fsmeta.data.sources import get_dataset_name, load_with_source_table
 lazy from fsmeta.data.test_set import load_test_set
 lazy from fsmeta.execution.memory import read_memory_capacity
 lazy from fsmeta.execution.progress import StepDisplay, StepLog
 lazy from fsmeta.io.source_table import SourceTable
+lazy from fsmeta.io.sparse_table import SparseTable
 lazy from fsmeta.io.streams.opening import BoundedSource, LargeTable, open_large_table
+lazy from fsmeta.io.streams.svmlight import is_svmlight_file, read_svmlight_file
 lazy from fsmeta.io.writers.output import check_output
 lazy from fsmeta.report.advice import write_advice
 
@@ -118,13 +128,16 @@ def get_memory_limit(arguments: Mapping[str, Any]) -> MemoryLimit:
 
 def load_source(
     source: str, options: ReadOptions, request: Request, memory: MemoryLimit, display: StepDisplay
-) -> tuple[Dataset, SourceTable | LargeTable]:
+) -> tuple[Dataset, SourceTable | LargeTable | SparseTable]:
     """Return the dataset and the table, from which it is a sample if that exceeds `memory`."""
     display.log_step("Reading")
     model_task = infer_model_task(request.model)
+    name = get_dataset_name(source)
+    if is_svmlight_file(source, options):
+        sparse_table = read_svmlight_file(source, memory)
+        return build_svmlight_dataset(sparse_table, name, options, model_task, memory), sparse_table
     if (table := open_large_table(source, options, memory)) is None:
         return load_with_source_table(source, options, model_task)
-    name = get_dataset_name(source)
     return load_sample(table, name, options, model_task, request.random_state, display.track_step), table
 
 
@@ -138,6 +151,8 @@ def compute_recommendation(
 ) -> Recommendation:
     test_notes: list[str] = []
     memory, cell_count = get_memory_limit(arguments), dataset.columns.values.size
+    if dataset.columns.is_sparse:
+        cell_count = count_sparse_cells(*dataset.columns.values.shape, cell_count)
     test = arguments["test"] and BoundedSource(
         arguments["test"], reserve_cells(memory, cell_count), request.random_state
     )

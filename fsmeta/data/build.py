@@ -67,11 +67,13 @@ def build_dataset_from_arrays(
     *,
     sample_weight: Any = None,
     model_task: str | None = None,
+    protects_columns: bool = False,
 ) -> Dataset:
     """Build a dataset from a `SparseTable`, or any `X` that `to_data_frame` accepts.
 
     `y`, `groups`, `times` and `sample_weight` are each a column name of `X`, or one value per row, aligned by position.
     False for `groups` or `times` turns off their inference. `model_task` is as in `infer_task`.
+    With `protects_columns`, no column is excluded for its values, as a constant one otherwise is.
     """
     options, frame = options or ReadOptions(), normalize_frame(X if isinstance(X, SparseTable) else to_data_frame(X))
     row_values = {}
@@ -95,7 +97,9 @@ def build_dataset_from_arrays(
         labels = to_series(y, "y", len(frame))
         labels = labels.rename(deduplicate_names([*frame.columns.tolist(), labels.name])[-1])
     roles = {str(labels.name): ColumnRole("target", "given as y")}
-    return _assemble_dataset(frame, name, labels, roles, "Check the argument y.", options, row_values, model_task)
+    return _assemble_dataset(
+        frame, name, labels, roles, "Check the argument y.", options, row_values, model_task, protects_columns
+    )
 
 
 def normalize_frame[T: Table](frame: T) -> T:
@@ -143,6 +147,7 @@ def _assemble_dataset(
     options: ReadOptions,
     row_values: dict[str, pd.Series],  # By kind, as in `_NamedColumns`, the values that are not columns of `frame`.
     model_task: str | None,
+    protects_columns: bool = False,
 ) -> Dataset:
     named = _find_named_columns(frame.columns.tolist(), str(labels.name), options)
     roles = _apply_named_roles(roles, named, str(labels.name))
@@ -153,7 +158,7 @@ def _assemble_dataset(
     if isinstance(frame, SparseTable):
         dataset = add_sparse_inferences(add_sparse_features(dataset, frame, roles, named.categorical), options)
     else:
-        dataset = _add_features(dataset, frame, roles, named, options)
+        dataset = _add_features(dataset, frame, roles, named, options, protects_columns)
         dataset = _add_inferences(dataset, frame, roles, named, options) if options.guess_roles else dataset
     if options.gap:
         time_values = row_values.get("time") if dataset.time_column is None else frame[dataset.time_column]
@@ -230,13 +235,18 @@ def _parse_rows(
 
 
 def _add_features(
-    dataset: Dataset, frame: pd.DataFrame, roles: Mapping[str, ColumnRole], named: _NamedColumns, options: ReadOptions
+    dataset: Dataset,
+    frame: pd.DataFrame,
+    roles: Mapping[str, ColumnRole],
+    named: _NamedColumns,
+    options: ReadOptions,
+    protects_columns: bool,
 ) -> Dataset:
     """Make each column of `frame` that has none of `roles` a feature, or exclude it with a reason."""
     names, roles, notes = frame.columns.tolist(), dict(roles), list(dataset.notes)
     candidates = _take_source_rows(_drop_columns(frame, roles), dataset)
     parse_kept_dates(candidates, named.keep - named.categorical, options.dates)
-    protected = named.keep | named.categorical if options.guess_roles else set(names)
+    protected = named.keep | named.categorical if options.guess_roles and not protects_columns else set(names)
     verbatim = named.categorical if options.guess_roles else protected
     features = select_feature_columns(
         candidates, dataset.y, dataset.task, dataset.source_rows, protected, named.categorical, roles, verbatim, notes

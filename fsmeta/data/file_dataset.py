@@ -7,9 +7,13 @@ import pandas as pd
 from fsmeta.data.build import build_dataset
 from fsmeta.data.dataset import Dataset
 from fsmeta.io.conventions import Conventions
+from fsmeta.io.inference.cells import ColumnDeclaration
 from fsmeta.io.inference.dates import detect_date_order
+from fsmeta.io.limits import MemoryLimit, check_sparse_memory, fits_as_dense, stays_sparse
 from fsmeta.io.options import ReadOptions
-from fsmeta.io.source_table import SourceTable
+from fsmeta.io.readers.svmlight import QUERY, to_arrow_table
+from fsmeta.io.source_table import SourceTable, add_declared_options, get_declared_roles, read_content
+from fsmeta.io.sparse_table import SparseTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,21 @@ def build_file_dataset(
     date_order = options.dates or find_date_order(table.frame, [*dataset.kept, *time_columns])
     values = {entry.name: getattr(dataset, entry.name) for entry in fields(Dataset)}
     return FileDataset(**values, conventions=replace(table.conventions, dates=date_order))
+
+
+def build_svmlight_dataset(
+    table: SparseTable, name: str, options: ReadOptions, model_task: str | None, memory: MemoryLimit
+) -> Dataset:
+    """Build the dataset of a table from `read_sparse_table`. Unless it is small, its features stay sparse."""
+    notes: list[str] = []
+    if not stays_sparse(*table.shape, table.matrix.nnz) and fits_as_dense(*table.shape, memory):
+        dense = read_content(to_arrow_table(table, table.columns.tolist()), None, options, notes)
+        return build_file_dataset(dense, name, options, model_task, notes)
+    check_sparse_memory(*table.shape, table.matrix.nnz, memory)
+    declarations = {QUERY: ColumnDeclaration("group", False)} if QUERY in table.columns else {}
+    roles = get_declared_roles(declarations, table.columns.tolist(), options, notes)
+    dataset = build_dataset(table, name, add_declared_options(roles, options), roles, model_task)
+    return replace(dataset, notes=[*notes, *dataset.notes])
 
 
 def get_conventions(dataset: Dataset) -> Conventions | None:

@@ -10,7 +10,7 @@ lazy from scipy import sparse
 
 from fsmeta.data.feature_matrix import FeatureMatrix
 from fsmeta.io.limits import check_dense_size
-from fsmeta.io.sparse_table import SparseTable
+from fsmeta.io.sparse_table import SparseTable, to_csc_array
 
 
 class SparseFeatures(FeatureMatrix):
@@ -21,7 +21,7 @@ class SparseFeatures(FeatureMatrix):
 
     @classmethod
     def from_table(cls, table: SparseTable) -> Self:
-        return cls(table.matrix, table.columns.tolist(), {})
+        return cls(to_csc_array(table.matrix), table.columns.tolist(), {})
 
     @cached_property
     def filled_values(self) -> sparse.csc_array:

@@ -1,5 +1,6 @@
 """Align new labeled rows to a `Dataset`, so that models that were fitted on it can be scored on them."""
 
+import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,10 +30,13 @@ from fsmeta.formatting import format_count
 from fsmeta.io.column_names import find_column
 from fsmeta.io.conventions import Conventions, Inheritance, remove_dialect_options
 from fsmeta.io.inference.cells import format_level
+from fsmeta.io.limits import MemoryLimit
 from fsmeta.io.options import ReadOptions
 from fsmeta.io.readers.formats import Source
+from fsmeta.io.readers.svmlight import add_absent_sparse_features
 from fsmeta.io.source_table import read_source_table
 from fsmeta.io.sparse_table import SparseTable
+from fsmeta.io.streams.svmlight import is_svmlight_file, read_svmlight_file
 
 _MAX_COMPARED_CELLS = 20_000_000
 _TARGET_PARAMETER = "the test set's y"
@@ -72,6 +76,12 @@ def load_test_set(
     The file may have another format or dialect; see `Conventions`.
     """
     options, features = options or ReadOptions(), dataset.columns
+    if features.is_sparse:
+        if not is_svmlight_file(os.fspath(source), options):
+            raise InputError(f"The training table is a sparse svmlight file, so {os.fspath(source)} must be one too.")
+        table = read_svmlight_file(os.fspath(source), getattr(source, "memory", MemoryLimit()))
+        table = add_absent_sparse_features(table, features.names)
+        return align_test_rows(dataset, table, dataset.target, options.weight, None, notes, options.event_value)[:2]
     conventions = get_conventions(dataset) or Conventions.from_options(options)
     weight = options.weight or dataset.weight_column
     levels = {features.names[index]: values for index, values in features.levels.items()}

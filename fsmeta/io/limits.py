@@ -20,6 +20,7 @@ MIN_SAMPLE_ROWS = 2000
 # The peak memory of a recommendation: the interpreter with its libraries and one batch, and the copies of each row.
 BASE_BYTES = 700_000_000
 _CELL_BYTES, _ROW_BYTES, _TEXT_COPIES = 80, 400, 5
+_SPARSE_VALUE_BYTES, _SPARSE_COLUMN_BYTES = 200, 1000
 _MIN_SPARE_FRACTION = 0.2  # Of the limit, for a test set.
 _MAX_CAPACITY_FRACTION = 0.75  # Of the machine's memory, for the default.
 
@@ -74,13 +75,18 @@ def reserve_cells(memory: MemoryLimit, cell_count: int) -> MemoryLimit:
     return memory._replace(target=BASE_BYTES + _CELL_BYTES * spare_count)
 
 
-def check_sparse_size(row_count: int, column_count: int, memory: MemoryLimit, remedy: str) -> None:
+def fits_as_dense(row_count: int, column_count: int, memory: MemoryLimit) -> bool:
+    return _estimate_bytes(row_count, column_count, 0) <= memory.target
+
+
+def check_sparse_size(row_count: int, column_count: int, memory: MemoryLimit) -> None:
     """Refuse a sparse table whose dense form exceeds the limit."""
-    if (byte_count := _estimate_bytes(row_count, column_count, 0)) > memory.target:
+    if not fits_as_dense(row_count, column_count, memory):
+        byte_count = _estimate_bytes(row_count, column_count, 0)
         raise InputError(
-            f"Sparse input is made dense, and {row_count:,} x {column_count:,} cells would need about "
+            f"This sparse file must be made dense, and {row_count:,} x {column_count:,} cells would need about "
             f"{_format_size(byte_count)} of memory; the limit is {_format_size(memory.target)}. "
-            f"Remove the rarest columns, or {remedy}."
+            "Remove the rarest columns, or raise the limit with --memory."
         )
 
 
@@ -135,7 +141,8 @@ def check_dense_size(row_count: int, column_count: int) -> None:
 
 
 def check_sparse_shape(row_count: int, column_count: int, value_count: int) -> None:
-    check_sparse_width(column_count)
+    if column_count > MAX_SPARSE_COLUMNS:
+        raise InputError(f"The table has {column_count:,} columns; the limit is {MAX_SPARSE_COLUMNS:,}.")
     if max(value_count, row_count) > MAX_SPARSE_VALUES:
         raise InputError(
             f"The sparse table has {row_count:,} rows and {value_count:,} stored values; "
@@ -143,6 +150,16 @@ def check_sparse_shape(row_count: int, column_count: int, value_count: int) -> N
         )
 
 
-def check_sparse_width(column_count: int) -> None:
-    if column_count > MAX_SPARSE_COLUMNS:
-        raise InputError(f"The table has {column_count:,} columns; the limit is {MAX_SPARSE_COLUMNS:,}.")
+def count_sparse_cells(row_count: int, column_count: int, value_count: int) -> int:
+    """Return the number of dense cells that take as much memory as a sparse table does in a recommendation."""
+    byte_count = _ROW_BYTES * row_count + _SPARSE_COLUMN_BYTES * column_count + _SPARSE_VALUE_BYTES * value_count
+    return byte_count // _CELL_BYTES
+
+
+def check_sparse_memory(row_count: int, column_count: int, value_count: int, memory: MemoryLimit) -> None:
+    if count_sparse_cells(row_count, column_count, value_count) > count_spare_cells(memory):
+        raise InputError(
+            f"A sparse table of at least {row_count:,} rows, {f'{column_count:,} columns, ' * bool(column_count)}"
+            f"and {value_count:,} values needs more than {_format_size(memory.target)} of memory. "
+            "Raise the limit with --memory, or save a sample of its rows."
+        )

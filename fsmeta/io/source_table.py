@@ -48,10 +48,12 @@ class SourceTable:
 
     def add_declared_options(self, options: ReadOptions) -> ReadOptions:
         """Return `options` with the weight and group columns that the file declares."""
-        declared = {role.kind: name for name, role in self.roles.items() if role.kind in ("weight", "group")}
-        return replace(
-            options, weight=declared.get("weight", options.weight), group=declared.get("group", options.group)
-        )
+        return add_declared_options(self.roles, options)
+
+
+def add_declared_options(roles: Mapping[str, ColumnRole], options: ReadOptions) -> ReadOptions:
+    declared = {role.kind: name for name, role in roles.items() if role.kind in ("weight", "group")}
+    return replace(options, weight=declared.get("weight", options.weight), group=declared.get("group", options.group))
 
 
 def read_source_table(
@@ -125,7 +127,7 @@ def read_content(
     }
     categorical = {name for name, declaration in declarations.items() if declaration.is_nominal}
     if columns is None:
-        roles |= _get_declared_roles(declarations, names, options, notes)
+        roles |= get_declared_roles(declarations, names, options, notes)
         target = _choose_target(content_names, label_names if join else None, roles, options)
         used = find_columns([*options.keep, *filter(None, [options.time, options.weight])], names)
         used |= {name for name, role in roles.items() if role.kind in ("target", "weight")}
@@ -166,7 +168,7 @@ def _describe_reading(content: Content, typed: TypedFrame, names: list[str], opt
     return conventions
 
 
-def _get_declared_roles(
+def get_declared_roles(
     declarations: Mapping[str, ColumnDeclaration], names: list[str], options: ReadOptions, notes: list[str]
 ) -> dict[str, ColumnRole]:
     """Return the roles that the file declares, except where `options` overrule them."""

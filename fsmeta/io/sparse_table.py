@@ -11,7 +11,6 @@ lazy from scipy import sparse
 from fsmeta.exceptions import InputError
 from fsmeta.io.column_names import deduplicate_names
 from fsmeta.io.limits import check_sparse_shape, stays_sparse
-from fsmeta.io.roles import ColumnRole
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +20,6 @@ class SparseTable:
     matrix: sparse.csc_array  # A column that is not numeric is empty here.
     columns: pd.Index
     dense_columns: Mapping[str, pd.Series] = field(default_factory=dict)  # Those that the source stores in full.
-    roles: Mapping[str, ColumnRole] = field(default_factory=dict)  # Those that the file format implies.
     source: Any = None  # The caller's own matrix, if it gave one.
 
     @classmethod
@@ -62,6 +60,11 @@ class SparseTable:
     def get_estimator_input(self) -> Any:
         """Return what the caller's estimators get. scikit-learn, too, reads sparse columns of pandas as CSR."""
         return self.matrix.tocsr() if self.source is None else self.source
+
+    def to_frame(self, names: Sequence[str], max_rows: int) -> pd.DataFrame:
+        """Return a dense copy of at most `max_rows` evenly spaced rows of the numeric columns `names`."""
+        step = -(-len(self) // max_rows) or 1
+        return pd.DataFrame(self.matrix[:, self.find_indices(names)][::step].toarray(), columns=list(names))
 
     def find_indices(self, names: Sequence[str]) -> np.ndarray:
         """Return the index of each of `names`, or -1 for an absent one."""

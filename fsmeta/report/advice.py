@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from fsmeta.advise.column_reasons import SCREENED_OUT
 from fsmeta.advise.recommendation import Recommendation
 from fsmeta.advise.schema import Advice, ColumnEvidence, Point
 from fsmeta.advise.search.paths import PATH_NAMES
@@ -31,7 +32,7 @@ def write_advice(recommendation: Recommendation, source: str, options: ReadOptio
     ]
     for index, advice in enumerate(sorted(recommendation.advice, key=lambda entry: entry is not primary)):
         blocks = _build_model_blocks(recommendation, advice, f"model-{index}")
-        if advice.columns and not recommendation.has_exposure:
+        if advice.columns and not (recommendation.has_exposure or dataset.columns.is_sparse):
             script = generate_script(recommendation, advice, source, options)
             blocks += ["This code selects the same columns and fits the model:", Code(script)]
         sections.append(PageSection(f"For {advice.model}", blocks, collapsed=index > 0))
@@ -137,6 +138,9 @@ def _build_column_blocks(recommendation: Recommendation, advice: Advice) -> list
     caption += ' "Chosen again" is how often the column is selected from a resample of the rows.' * (
         "selection_frequency" in frame
     )
+    if (is_screened_out := frame["reason"] == SCREENED_OUT).any():
+        frame = frame[~is_screened_out]
+        caption += f" The {is_screened_out.sum():,} sparse columns that were screened out are not listed."
     table = Table("columns", caption, frame.reset_index(), [*columns, Column("reason", "Reason")])
     return [f"The decision on each column, for {advice.model}: {counts}.", SearchableTable(table)]
 

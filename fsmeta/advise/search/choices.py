@@ -42,6 +42,8 @@ def find_best_subset(search: SizeSearch, list_rankings: RankingSource) -> Choice
         for size in _list_sizes(search):
             best_gain = max((point.gain.mean for point in _list_points([curve])), default=-float("inf"))
             point = search.score_size(curve, size)
+            if search.train.is_sparse:  # Screened noise can make a size score worse than much smaller ones.
+                continue
             if point is None or point.gain.compute_lower_bound(1 - REJECTION_CONFIDENCE) < best_gain:
                 break
     return _choose_best(search, curves)
@@ -68,6 +70,8 @@ def _search_smallest(search: SizeSearch, curve: Curve) -> None:
     problem = search.problem
     for size in _list_sizes(search):
         point = search.score_size(curve, size)
+        if search.train.is_sparse:  # As in `find_best_subset`.
+            continue
         if point is None or not _compute_loss_bound(point, 1 - REJECTION_CONFIDENCE) <= problem.get_tolerance(
             search.lead
         ):

@@ -51,7 +51,9 @@ def _choose_next_command(recommendation: Recommendation, source: str, models: li
     command = ["recommend", *(word for name in models for word in ("--model", name))]
     if advice.selector != "none" and advice.columns:
         stem = Path(source).name.partition(".")[0] if Path(source).exists() else "table"
-        suffix = "parquet" if isinstance(dataset, SampledDataset) else "csv"
+        suffix = (
+            "parquet" if isinstance(dataset, SampledDataset) else "svmlight" if dataset.columns.is_sparse else "csv"
+        )
         return ["select", "--model", advice.model, "-o", f"{stem}-selected.{suffix}"]
     if (goal := recommendation.strategy.next_goal) and dataset.columns.width > 1:
         return ["recommend", "--model", advice.model, "--goal", goal]

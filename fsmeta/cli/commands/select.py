@@ -17,7 +17,14 @@ lazy from fsmeta.advise.text.sentences import describe_dataset, describe_units, 
 lazy from fsmeta.data.sampled_dataset import SampledDataset
 lazy from fsmeta.data.selection.saved import build_selection
 lazy from fsmeta.io.source_table import SourceTable
-lazy from fsmeta.io.writers.output import OUTPUT_SUFFIXES, check_output_size, infer_output_types, write_columns
+lazy from fsmeta.io.sparse_table import SparseTable
+lazy from fsmeta.io.writers.output import (
+    OUTPUT_SUFFIXES,
+    check_output_size,
+    infer_output_types,
+    write_columns,
+    write_sparse_columns,
+)
 
 app = Typer()
 
@@ -26,7 +33,7 @@ app = Typer()
 @add_options(advising.OPTIONS, reading.OPTIONS, server.OPTIONS)
 def select(
     source: advising.Source,
-    output_path: Annotated[Path, Option("--out", "-o", metavar="FILE", help="The output: .csv, .parquet or .xlsx.")],
+    output_path: Annotated[Path, Option("--out", "-o", metavar="FILE", help="A .csv, .parquet, .xlsx or .svmlight.")],
     selector: Annotated[str | None, Option(metavar="NAME", help="Use this selector, not the advised one.")] = None,
     save: Annotated[
         Path | None, Option(metavar="SELECTION.json", help="Save the selection for `fsmeta apply`.")
@@ -57,7 +64,10 @@ def select(
         choice, dataset = choose_columns(recommendation, request.model is not None), recommendation.dataset
         display.log_step("Writing", 0)
         selection = build_selection(dataset, recommendation.summaries, choice.columns, choice.selector)
-        if isinstance(table, SourceTable):
+        if isinstance(table, SparseTable):
+            written, row_count, types = selection.written, len(table), dict[str, str]()
+            write_sparse_columns(table, written, output_path, source)
+        elif isinstance(table, SourceTable):
             written, row_count = write_columns(table, selection.written, output_path), len(table.frame)
             types = infer_output_types(table, written) if save else {}
         else:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from fsmeta.data.dataset import Dataset
 from fsmeta.data.file_dataset import get_conventions
-from fsmeta.data.selection.drift import describe_drift
+from fsmeta.data.selection.drift import MAX_COMPARED_ROWS, describe_drift
 from fsmeta.data.selection.summaries import ColumnSummary
 from fsmeta.exceptions import InputError, format_names
 from fsmeta.io.column_names import find_columns, make_numbered_names
@@ -22,15 +22,19 @@ from fsmeta.io.limits import MemoryLimit
 from fsmeta.io.options import ReadOptions
 from fsmeta.io.readers.formats import Source
 from fsmeta.io.readers.raw import make_missing_file_error
+from fsmeta.io.readers.svmlight import add_absent_sparse_features
 from fsmeta.io.source_table import SourceTable, read_content, read_source_table
+from fsmeta.io.sparse_table import SparseTable
 from fsmeta.io.streams.base import TableStream
 from fsmeta.io.streams.opening import LargeTable, open_large_table
+from fsmeta.io.streams.svmlight import read_svmlight_file
 from fsmeta.io.writers.column_types import OUTPUT_TYPES
 from fsmeta.io.writers.streaming import StreamExport
 from fsmeta.storage import read_json, write_json
 from fsmeta.versions import __version__
 
 FORMAT = 2
+_MAX_COMPARED_CELLS = 10_000_000  # Of a sparse table, for the drift check.
 # The names that columns get in an array, a data frame without names, a file without a header and an svmlight file.
 _POSITIONAL_NAMES = (("x", 0), ("", 0), ("column_", 1), ("feature_", 1), ("feature_", 0))
 
@@ -63,6 +67,17 @@ class Selection:
         options = replace(options, categorical=self.categorical)
         table = read_source_table(source, self._list_parsed_names(), options, notes, self._build_inheritance())
         return table, self._list_output_names(table.frame.columns.tolist(), table.conventions.header, source, options)
+
+    def read_sparse_table(
+        self, source: str, options: ReadOptions, memory: MemoryLimit
+    ) -> tuple[SparseTable, list[str]]:
+        """Like `read_table`, for an svmlight file."""
+        table = add_absent_sparse_features(read_svmlight_file(source, memory), self.written)
+        return table, self._list_output_names(table.columns.tolist(), None, source, options)
+
+    def describe_sparse_drift(self, table: SparseTable) -> list[str]:
+        max_rows = min(MAX_COMPARED_ROWS, _MAX_COMPARED_CELLS // max(len(self.summaries), 1))
+        return self.describe_drift(table.to_frame(list(self.summaries), max_rows))
 
     def open_large_table(self, source: str, options: ReadOptions, memory: MemoryLimit) -> LargeTable | None:
         """Open `source` with the saved options, unless it fits in `memory`."""

@@ -17,8 +17,7 @@ from fsmeta.data.selection.drift import sample_rows
 from fsmeta.data.selection.saved import Selection, read_selection
 from fsmeta.exceptions import FsmetaWarning, InputError
 from fsmeta.io.column_names import deduplicate_names, match_names
-
-_MAX_DENSE_CELLS = 20_000_000  # Of a sparse matrix, for the drift check.
+from fsmeta.io.sparse_table import SparseTable, to_csc_array
 
 
 def load_selection(path: str | os.PathLike[str]) -> SavedSelector:
@@ -61,6 +60,11 @@ class SavedSelector(TransformerMixin, BaseEstimator):
         """Return the selected columns with unchanged values, in the type of container that `X` is."""
         X, names = _convert_input(X), self.selection.columns
         indices = self._find_indices(X)
+        if sparse.issparse(X):
+            selected = X.tocsr()[:, indices]
+            table = SparseTable(to_csc_array(selected), pd.Index(names, dtype=object))
+            _warn_of_drift(self.selection.describe_sparse_drift(table))
+            return selected
         if isinstance(X, pd.DataFrame):
             selected = frame = X.iloc[:, indices].set_axis(names, axis=1)
         elif hasattr(X, "column_names"):  # Arrow.
@@ -68,17 +72,12 @@ class SavedSelector(TransformerMixin, BaseEstimator):
         elif hasattr(X, "columns"):  # polars.
             selected = X[:, indices]
             frame = as_pandas(selected := selected.rename(dict(zip(selected.columns, names, strict=True))))
-        elif sparse.issparse(X):
-            selected = X.tocsr()[:, indices]
-            step = 1 + selected.shape[0] * len(names) // _MAX_DENSE_CELLS
-            frame = pd.DataFrame(selected[::step].toarray(), columns=names)
         else:
             frame = pd.DataFrame(selected := X[:, indices], columns=names).infer_objects()
-        for message in self.selection.describe_drift(self.selection.parse_frame(sample_rows(frame))):
-            warnings.warn(message, FsmetaWarning, stacklevel=3)
+        _warn_of_drift(self.selection.describe_drift(self.selection.parse_frame(sample_rows(frame))))
         # scikit-learn would convert another container through an array, which loses the column types.
         container = self._transform_output or get_config()["transform_output"]
-        return frame if container == "pandas" and not sparse.issparse(X) else selected
+        return frame if container == "pandas" else selected
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the selected columns. `input_features` is ignored."""
@@ -122,6 +121,11 @@ class SavedSelector(TransformerMixin, BaseEstimator):
         tags.requires_fit = False
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+
+def _warn_of_drift(messages: list[str]) -> None:
+    for message in messages:
+        warnings.warn(message, FsmetaWarning, stacklevel=4)
 
 
 def _convert_input(X: Any) -> Any:

@@ -26,6 +26,7 @@ from fsmeta.io.readers.parquet import is_parquet, read_parquet
 from fsmeta.io.readers.raw import STANDARD_INPUT, make_missing_file_error, read_bytes
 from fsmeta.io.readers.sample_metadata import parse_gct_dimensions
 from fsmeta.io.readers.statistical import is_sas, is_spss, is_stata, read_sas, read_spss, read_stata
+from fsmeta.io.readers.svmlight import SUFFIXES as SVMLIGHT_SUFFIXES
 from fsmeta.io.readers.svmlight import add_absent_features, is_svmlight, read_svmlight
 from fsmeta.io.readers.unsupported import check_unsupported_signatures
 from fsmeta.io.streams.parquet import PART_SUFFIXES, ParquetStream, list_parts
@@ -51,7 +52,7 @@ FORMATS = (
     FileFormat("SPSS", (".por", ".sav", ".zsav"), is_spss, lambda data, _, notes: read_spss(data, notes)),
     FileFormat("SAS", (".sas7bdat", ".xpt"), is_sas, lambda data, _, notes: read_sas(data, notes)),
     FileFormat("JSON", (".json", ".jsonl", ".ndjson"), is_json, lambda data, _, notes: read_json(data, notes), True),
-    FileFormat("svmlight", (".libsvm", ".svm", ".svmlight"), is_svmlight, lambda data, *_: read_svmlight(data), True),
+    FileFormat("svmlight", SVMLIGHT_SUFFIXES, is_svmlight, lambda data, *_: read_svmlight(data), True),
     FileFormat("ARFF", (".arff",), is_arff, lambda data, *_: read_arff_table(data), is_text=True),
     FileFormat("CSV", (".csv", ".tab", ".tsv"), lambda _: True, read_delimited, is_text=True),
 )

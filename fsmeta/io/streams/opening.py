@@ -76,7 +76,7 @@ def _check_sparse_file(source: str, memory: MemoryLimit) -> None:
             for block in iter_blocks(source, "latin-1"):
                 block_rows, block_columns = measure_svmlight(block)
                 row_count, column_count = row_count + block_rows, max(column_count, block_columns)
-                check_sparse_size(row_count, column_count, memory, "raise the limit with --memory")
+                check_sparse_size(row_count, column_count, memory)
 
 
 def _open_stream(source: str, options: ReadOptions, memory: MemoryLimit, inherited: Inheritance) -> TableStream | None:

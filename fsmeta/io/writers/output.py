@@ -2,22 +2,28 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fsmeta.exceptions import InputError, format_names
 from fsmeta.io.column_names import find_column
+from fsmeta.io.limits import MAX_DENSE_COPY_CELLS
 from fsmeta.io.options import ReadOptions
 from fsmeta.io.readers.formats import Source, is_table_directory, list_input_files
 from fsmeta.io.readers.raw import STANDARD_INPUT
-from fsmeta.io.source_table import SourceTable
+from fsmeta.io.readers.svmlight import SUFFIXES as SVMLIGHT_SUFFIXES
+from fsmeta.io.readers.svmlight import to_arrow_table
+from fsmeta.io.source_table import SourceTable, read_content
+from fsmeta.io.sparse_table import SparseTable
+from fsmeta.io.streams.svmlight import is_svmlight_file
 from fsmeta.io.writers.column_types import get_type_name
+from fsmeta.io.writers.svmlight import write_svmlight
 from fsmeta.io.writers.tables import Batches, SourceColumn, to_typed_array, write_parquet, write_text, write_workbook
 from fsmeta.io.writers.workbook import check_sheet_size
 from fsmeta.storage import remove_abandoned_files, write_atomically
 
-OUTPUT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
+OUTPUT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx", *SVMLIGHT_SUFFIXES)
 
 
 def check_output(
@@ -25,9 +31,15 @@ def check_output(
 ) -> None:
     """Raise before any work is done if `path` is not writable or is one of the input files."""
     _validate_path(Path(path).expanduser(), list_input_files(source, options or ReadOptions()), suffixes)
+    if _is_svmlight_output(path) and not is_svmlight_file(os.fspath(source), options or ReadOptions()):
+        raise InputError(f"Cannot write {path}: only the columns of an svmlight file can be written as svmlight.")
     directory, path = Path(source).expanduser().resolve(), Path(path).expanduser().resolve()
     if path.is_relative_to(directory) and path.name.lower().endswith(OUTPUT_SUFFIXES) and is_table_directory(directory):
         raise InputError(f"{path} is inside the input directory, whose table it would change. Write it elsewhere.")
+
+
+def _is_svmlight_output(path: Source) -> bool:
+    return os.fspath(path).lower().endswith(SVMLIGHT_SUFFIXES)
 
 
 def check_output_size(path: Path, row_count: int) -> None:
@@ -53,17 +65,40 @@ def write_columns(
 
 def write_batches(batches: Batches, path: Source, inputs: Sequence[str]) -> None:
     """Write `path` in the format of its suffix. It appears only once all `batches` are written."""
+    with _open_output(path, inputs) as (temporary_path, suffix):
+        if suffix == ".parquet":
+            write_parquet(batches, temporary_path)
+        elif suffix == ".xlsx":
+            write_workbook(batches, temporary_path)
+        else:
+            write_text(batches, temporary_path, suffix, inputs)
+
+
+def write_sparse_columns(table: SparseTable, names: Sequence[str], path: Source, source: str) -> None:
+    """Write the columns `names` of the svmlight file `source`. Any other format gets a dense copy of them."""
+    if _is_svmlight_output(path):
+        with _open_output(path, [source]) as (temporary_path, _):
+            write_svmlight(table, names, temporary_path)
+        return
+    if len(table) * len(names) > MAX_DENSE_COPY_CELLS:
+        raise InputError(
+            f"Cannot write {path}: {len(table):,} x {len(names):,} cells exceed the limit of {MAX_DENSE_COPY_CELLS:,} "
+            "for a dense copy of sparse columns. An output that ends in .svmlight stays sparse."
+        )
+    write_columns(
+        read_content(to_arrow_table(table, names), None, ReadOptions(), [], [source], columns=names), names, path
+    )
+
+
+@contextmanager
+def _open_output(path: Source, inputs: Sequence[str]) -> Iterator[tuple[Path, str]]:
+    """Yield the temporary path that replaces `path` at the end, and the suffix of `path`."""
     path = Path(path).expanduser()
     suffix = _validate_path(path, inputs, OUTPUT_SUFFIXES)
     remove_abandoned_files(path.resolve())
     try:
         with write_atomically(path.resolve()) as temporary_path:
-            if suffix == ".parquet":
-                write_parquet(batches, temporary_path)
-            elif suffix == ".xlsx":
-                write_workbook(batches, temporary_path)
-            else:
-                write_text(batches, temporary_path, suffix, inputs)
+            yield temporary_path, suffix
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
         raise OSError(f"Cannot write {path}: {reason}.") from error
