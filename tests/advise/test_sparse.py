@@ -39,7 +39,7 @@ def check_sparse_input(table):
 def test_estimator_gets_the_sparse_matrix_and_scores_as_in_cross_validation(width):
     table = sparse.hstack([X[:, : width - 20], sparse.csr_matrix((len(Y), 20))], "csr")
     model = make_pipeline(FunctionTransformer(check_sparse_input), MultinomialNB())
-    answer = recommend(table, Y, model, cv=FOLDS, k=5)
+    answer = recommend(table, Y, model, cv=FOLDS, k=5, groups=False)
     expected = cross_val_score(model, table, Y, cv=FOLDS, scoring="roc_auc").mean()
     assert answer.advice[0].measured.baseline_score == pytest.approx(expected, abs=1e-5)
     assert answer.pipeline().fit(table, Y).predict(table).shape == Y.shape
