@@ -30,6 +30,7 @@ _NOTES = {
     "encoded": "{} gets the encoded matrix: standardized numbers, imputed values and encoded categories. "
     "A Pipeline gets your table unchanged.",
 }
+_SPARSE_NOTES = {"encoded": "{} cannot take the sparse table as it is, so it gets scaled and imputed columns."}
 
 
 def adapt_model(model: RequestedModel, dataset: Dataset, train: TrainingSet) -> RequestedModel:
@@ -83,7 +84,7 @@ def choose_input(model: RequestedModel, train: TrainingSet, problem: SelectionPr
 
 
 def iter_input_notes(models: Sequence[RequestedModel]) -> Iterator[str]:
-    for kind, note in _NOTES.items():
+    for kind, note in (_SPARSE_NOTES if models[0].has_sparse_table else _NOTES).items():
         if names := [each.name for each in models if not each.spec and each.estimator.input_kind == kind]:
             yield note.format(format_names(names))
 
@@ -112,6 +113,8 @@ def _list_input_kinds(model: RequestedModel, estimator: Any, train: TrainingSet)
     if model.spec and not hasattr(estimator, "steps"):
         return ["encoded"]
     dtypes = source.X.dtypes.iloc[source.columns].tolist() if source.container == "pandas" else None
+    if train.is_sparse:
+        return ["raw", "encoded"]
     if library := find_library(booster := unwrap_estimator(estimator)):
         has_numeric_categories = dtypes and any(dtypes[column].kind in "iuf" for column in features.levels)
         has_excess_levels = features.n_levels.max() > library.get_max_level_count(booster.get_params(deep=False))

@@ -65,3 +65,9 @@ def test_associations_equal_those_of_the_dense_copy():
     table.data[::3] *= -1
     actual, expected = (compute_associations(make_training_set(each, Y), 0) for each in (table, table.toarray()))
     np.testing.assert_allclose(actual, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("convert", [sparse.csr_array, sparse.csr_matrix.toarray])
+def test_rare_noise_is_not_relevant_given_a_covariate(convert):
+    selector = selectors.make("relevant", adjust=[0]).fit(convert(X[:, :300]), Y)
+    assert selector.get_support(indices=True).tolist() == list(range(1, SIGNAL_COUNT))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -130,7 +130,12 @@ class ConstrainedPath:
             sample = _subsample_rows(train, count_ordering_rows(train, train.n_rows), seed)
             return ORDER_METHODS[name].order_columns(screen_group_columns(sample), space, seed)
 
-        self.get_ordering = cache(compute_ordering)
+        self._compute_ordering = compute_ordering
+
+    def get_ordering(self) -> Ordering:
+        ordering = self._compute_ordering()
+        self._compute_ordering = lambda: ordering  # This releases the rows, since a path outlives its search.
+        return ordering
 
     def rank_columns(self, size: int) -> np.ndarray:
         return self.get_ordering().columns

@@ -13,6 +13,7 @@ from fsmeta.selectors.relevance.variables import Variables, standardize_rows
 
 MAX_BINS = 10
 MIN_BIN_ROWS = 20
+RARE_FRACTION = 0.1  # A rare column departs from its mode in fewer rows than this and than MIN_BIN_ROWS.
 MAX_CLASSES = 32  # The rarer classes are pooled.
 MAX_FACTOR_LEVELS = 4  # A nominal column enters products through the indicators of its most frequent levels.
 MIN_NORMAL_CORRELATION = 0.98  # Of the values with their normal scores.
@@ -47,6 +48,9 @@ def expand_columns(training_set: TrainingSet, dependence: RowDependence) -> Colu
     missing = Variables.from_values(is_missing[incomplete].astype(np.float64), incomplete, dependence)
 
     factors, owners = [quantiles], [numeric]
+    if dependence.covariates.rank:  # Given covariates, the product of two rare columns would be that of their fits.
+        off_mode_counts = np.count_nonzero(quantiles != np.median(quantiles, axis=1, keepdims=True), axis=1)
+        factors[0] = quantiles * (off_mode_counts >= min(MIN_BIN_ROWS, RARE_FRACTION * len(codes.T)))[:, None]
     for column in np.flatnonzero(n_levels):
         counts = np.bincount(codes[column])
         frequent = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
