@@ -1,10 +1,9 @@
 """How often selectors pick the noise columns that `[prepare]` added."""
 
-from collections import Counter
-
 import pandas as pd
 
 from fsmeta.report.benchmark import Benchmark
+from fsmeta.report.label_counts import iter_label_counts
 from fsmeta.report.tables import METHOD, Column, Table
 from fsmeta.results.schema import NOISE_KINDS, ORIGINAL
 
@@ -24,17 +23,11 @@ def compute_pick_rates(benchmark: Benchmark) -> pd.DataFrame:
         and `correlated` are the fractions of such columns that were selected; `noise_fraction` is the fraction of
         the selected columns that were added. Empty if no noise was added or no columns were stored.
     """
-    results, records = benchmark.results, []
-    if "columns" in results and "column_kinds" in benchmark.datasets:
-        rows = results[(results["status"] == "ok") & results["columns"].notna()]
-        for name, dataset in benchmark.datasets.dropna(subset="column_kinds").iterrows():
-            kinds = dict(zip(dataset["column_names"], dataset["column_kinds"], strict=True))
-            totals = Counter(kinds.values())
-            for method, subset in rows.loc[rows["dataset"] == name, ["method", "columns"]].itertuples(index=False):
-                picks = Counter(map(kinds.get, subset))
-                rates = {kind: picks[kind] / totals[kind] for kind in (ORIGINAL, *NOISE_KINDS) if totals[kind]}
-                noise_fraction = 1 - picks[ORIGINAL] / len(subset) if subset else 0.0
-                records.append({"method": method, "dataset": name, **rates, "noise_fraction": noise_fraction})
+    records = []
+    for method, name, totals, picks in iter_label_counts(benchmark, "column_kinds"):
+        rates = {kind: picks[kind] / totals[kind] for kind in (ORIGINAL, *NOISE_KINDS) if totals[kind]}
+        noise_fraction = 1 - picks[ORIGINAL] / picks.total() if picks else 0.0
+        records.append({"method": method, "dataset": name, **rates, "noise_fraction": noise_fraction})
     if not records:
         return pd.DataFrame()
     by_dataset = pd.DataFrame(records).groupby(["method", "dataset"]).mean()

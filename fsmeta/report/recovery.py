@@ -1,10 +1,9 @@
 """How well selectors recover the columns that a dataset declares relevant."""
 
-from collections import Counter
-
 import pandas as pd
 
 from fsmeta.report.benchmark import Benchmark
+from fsmeta.report.label_counts import iter_label_counts
 from fsmeta.report.tables import DATASETS, METHOD, Column, Table
 from fsmeta.results.schema import IRRELEVANT, REDUNDANT, RELEVANT
 
@@ -24,15 +23,10 @@ def compute_recovery(benchmark: Benchmark) -> pd.DataFrame:
         relevant columns that were selected. `precision`, `redundant` and `irrelevant` are fractions of the selected
         columns, so they add up to 1; an empty selection counts for recall only. Empty if there is no ground truth.
     """
-    results, records = benchmark.results, []
-    if "columns" in results and "column_relevance" in benchmark.datasets:
-        rows = results[(results["status"] == "ok") & results["columns"].notna()]
-        for name, dataset in benchmark.datasets.dropna(subset="column_relevance").iterrows():
-            relevance = dict(zip(dataset["column_names"], dataset["column_relevance"], strict=True))
-            relevant_count = Counter(relevance.values())[RELEVANT]
-            for method, subset in rows.loc[rows["dataset"] == name, ["method", "columns"]].itertuples(index=False):
-                picks = Counter(map(relevance.get, subset))
-                records.append((method, name, relevant_count, picks[RELEVANT], picks[REDUNDANT], picks[IRRELEVANT]))
+    records = [
+        (method, name, totals[RELEVANT], picks[RELEVANT], picks[REDUNDANT], picks[IRRELEVANT])
+        for method, name, totals, picks in iter_label_counts(benchmark, "column_relevance")
+    ]
     if not records:
         return pd.DataFrame()
     names = ["method", "dataset", "relevant_count", RELEVANT, REDUNDANT, IRRELEVANT]
