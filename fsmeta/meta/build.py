@@ -15,7 +15,7 @@ from fsmeta.data.tasks import CLASSIFICATION, Task, get_task
 from fsmeta.exceptions import InputError
 from fsmeta.execution.pool import run_jobs
 from fsmeta.failure import Failure
-from fsmeta.meta.dataset import MANIFEST, MetaDataset, ModelSpecs, add_model, combine_meta_datasets
+from fsmeta.meta.dataset import MANIFEST, MetaDataset, ModelSpecs, add_model, check_task_support, combine_meta_datasets
 from fsmeta.meta.features.extractor import MetaFeatureExtractor
 from fsmeta.meta.features.post2016 import derive_post2016_features
 from fsmeta.meta.model_profiles import get_model_profile
@@ -47,9 +47,10 @@ def build_meta_dataset(
 ) -> MetaDataset:
     """Extract the meta-features of every training fold, and join the gains. An interrupted build resumes.
 
-    `task_name` selects the datasets of one task, and is required if the results have both.
+    `task_name` selects the datasets of one task, and is required if the results have several.
     """
     task = get_task(task_name) if task_name else _find_task(result_directories)
+    check_task_support(task)
     model_specs: ModelSpecs = {}
     gains = pd.concat([_read_gains(directory, task, model_specs, log) for directory in result_directories])
     if gains.empty:
@@ -78,7 +79,9 @@ def _find_task(result_directories: Sequence[Path]) -> Task:
     datasets = pd.concat(Results(directory).datasets for directory in result_directories)
     names = set(datasets.dropna(subset="data_key")["task"])
     if len(names) > 1:
-        raise InputError("The results mix classification and regression, but a meta-dataset has one task: pass --task.")
+        raise InputError(
+            f"The results mix {' and '.join(sorted(names))}, but a meta-dataset has one task: pass --task."
+        )
     return get_task(names.pop()) if names else CLASSIFICATION
 
 

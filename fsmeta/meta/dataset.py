@@ -123,10 +123,14 @@ def combine_meta_datasets(datasets: Sequence[MetaDataset]) -> MetaDataset:
     return MetaDataset(folds, MetaFeatures(candidates, measures, features, datasets[0].task), gains, models)
 
 
+def check_task_support(task: Task) -> None:
+    if task.name not in _STUDY_NAMES:
+        raise InputError(f"There is no meta-learning for {task.name}; it supports {' and '.join(_STUDY_NAMES)}.")
+
+
 def get_shipped_directory(task: Task = CLASSIFICATION) -> Path:
     """Locate the shipped meta-dataset of `task`: inside an installed package, or under studies/ in a checkout."""
-    if task.name not in _STUDY_NAMES:
-        raise InputError(f"There is no meta-learning for {task.name}.")
+    check_task_support(task)
     installed, study = SHIPPED_DIRECTORIES[task.name] / "dataset", _STUDY_NAMES[task.name]
     return installed if installed.is_dir() else Path(__file__).parents[2] / "studies" / study / "dataset"
 

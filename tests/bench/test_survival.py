@@ -7,7 +7,7 @@ from fsmeta.openml.plan import make_plan
 from tests.survival_tables import make_table
 
 
-def test_study_is_scored_reported_and_not_published(cli, tmp_path):
+def test_study_is_scored_and_reported_but_not_published_or_learned_from(cli, tmp_path):
     X, y = make_table(150, 6)
     X.assign(days=y["days"], status=y["status"]).to_csv(tmp_path / "trial.csv", index=False)
     options = "--target days --event status --selectors anova,random --sizes 2 --models cox --folds 3 --predictions"
@@ -24,3 +24,4 @@ def test_study_is_scored_reported_and_not_published(cli, tmp_path):
 
     assert "concordance" in cli("report", tmp_path / "results").out
     assert "OpenML cannot evaluate survival runs" in make_plan(results).rejections["trial"]
+    assert "no meta-learning for survival" in cli("meta", "build", tmp_path / "results", "--out", tmp_path / "meta").err
