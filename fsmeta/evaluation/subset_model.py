@@ -20,6 +20,7 @@ from fsmeta.data.sparse_features import to_dense_array
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.fit_metadata import fit_with_metadata
 from fsmeta.metrics.predictions import Predictions
+from fsmeta.models.catalogue import is_built_in_classifier
 
 _WORKING_MEMORY = 128  # In MiB, for the distances between sparse rows.
 get_threadpool_controller = cache(ThreadpoolController)  # Its library scan takes longer than a small fit.
@@ -68,6 +69,8 @@ class SubsetModel:
             start = perf_counter()
             predictions = self.task.predict_rows(self.estimator, X, self.classes, self.class_count)
             self.predict_seconds = perf_counter() - start
+            if predictions.are_probabilities and not is_built_in_classifier(self.estimator):  # It may have a threshold.
+                return predictions._replace(labels=np.asarray(self.estimator.predict(X), dtype=np.int64))
         return predictions
 
     def encode_labels(self, labels: Any) -> np.ndarray:

@@ -131,3 +131,11 @@ MODELS = {
 }
 
 registry = Registry("model", MODELS)
+
+_CLASS_NAMES = {entry.path.partition(":")[2] for entry in MODELS.values()}
+
+
+def is_built_in_classifier(estimator: Any) -> bool:
+    """Check the class of `estimator`, or the name of the model that a `ShapeDependentClassifier` wraps."""
+    class_name = type(estimator).__name__
+    return estimator.model in MODELS if class_name == "ShapeDependentClassifier" else class_name in _CLASS_NAMES

@@ -23,8 +23,10 @@ def to_confidences(predictions: Predictions) -> np.ndarray:
     """
     values, labels = predictions.confidences, predictions.labels
     if predictions.are_probabilities:
-        probabilities = values.clip(0, 1)  # The engine misreads a row of zeros.
-        return np.where(probabilities.any(axis=1, keepdims=True), probabilities, np.eye(values.shape[1])[labels])
+        probabilities, indicators = values.clip(0, 1), np.eye(values.shape[1])[labels]
+        if (probabilities.max(axis=1) - (probabilities * indicators).sum(axis=1) > _OVERRIDE_MARGIN).any():
+            return (probabilities + 2 * indicators) / 3  # The model has its own threshold. A binary AUC is unchanged.
+        return np.where(probabilities.any(axis=1, keepdims=True), probabilities, indicators)  # Zeros are misread.
     finite = np.nan_to_num(values, nan=np.nan)
     confidences = 0.5 + 0.5 * finite / (1 + np.abs(finite))
     # The one-vs-one vote of an SVC can contradict its one-vs-rest decision values.

@@ -28,6 +28,11 @@ class CountingClassifier(GaussianNB):
         return super().fit(X, y)
 
 
+class ThresholdClassifier(GaussianNB):
+    def predict(self, X):
+        return self.classes_[(self.predict_proba(X)[:, 1] > 0.15).astype(int)]
+
+
 class FailingClassifier(GaussianNB):
     """Fails on single-column input until the file `fixed` exists."""
 

@@ -18,9 +18,10 @@ from fsmeta import load_results
 from fsmeta.bench import Results
 from fsmeta.data import sources, training_set
 from fsmeta.data.splits import Split
+from fsmeta.metrics.predictions import Predictions
+from fsmeta.openml.confidences import to_confidences
 from tests.bench.helpers import PLUGINS
-
-pytestmark = pytest.mark.usefixtures("inline")
+from tests.bench.plugins import ThresholdClassifier
 
 FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
 GRID = {"name": "knn", "grid": {"n_neighbors": [1, 7, 21]}}
@@ -46,6 +47,17 @@ def test_scores_and_columns_match_sklearn_pipeline(run_bench, output_directory, 
             assert actual[name].tolist() == pytest.approx(expected[f"test_{name}"] * (-1 if name == "log_loss" else 1))
         assert actual["columns"].tolist() == [tuple(each[0].get_feature_names_out()) for each in expected["estimator"]]
         assert set(zip(actual.n_asked, actual.n_selected, strict=True)) == {(requested, min(requested, 8))}
+
+
+def test_labels_follow_the_threshold_of_a_plug_in_and_survive_publishing(run_bench, output_directory, small):
+    run_bench(models=[{"name": f"{PLUGINS}:ThresholdClassifier", "label": "threshold"}], predictions=True)
+    expected = cross_validate(ThresholdClassifier(), *small, cv=FOLDS, scoring=["accuracy", "roc_auc"])
+    actual = load_results(output_directory).query("size == 'all'")
+    assert actual["accuracy"].tolist() == pytest.approx(expected["test_accuracy"])
+    fold = Results(output_directory).predictions("small", "none", "all", "threshold")[0]
+    published = to_confidences(Predictions(fold.predicted, fold.confidences, fold.are_probabilities))
+    assert (published.argmax(axis=1) == fold.predicted).all()
+    assert roc_auc_score(fold.actual, published[:, 1]) == pytest.approx(expected["test_roc_auc"][0])
 
 
 def _make_knn_pipeline():
@@ -157,7 +169,7 @@ def test_openml_task_keeps_splits_and_stores_predictions(run_bench, data_directo
         assert folds[0].classes == classes and folds[0].are_probabilities == (model == "logistic")
 
 
-def test_leak_warning_reaches_the_summary_and_the_report(inline, run_bench, data_directory, output_directory, cli):
+def test_leak_warning_reaches_the_summary_and_the_report(run_bench, data_directory, output_directory, cli):
     frame = pd.read_parquet(data_directory / "large.parquet")
     frame.insert(0, "refund", (frame["class"] == "yes") + np.random.default_rng(0).uniform(0, 0.5, len(frame)))
     frame.to_parquet(data_directory / "leaky.parquet")
