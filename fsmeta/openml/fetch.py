@@ -39,7 +39,7 @@ def fetch_sources(sources: Sequence[str]) -> FetchSummary:
                     summary.n_skipped += 1
                     message = f"skipped. {error}"
             progress.log_message(f"[{position}/{len(expanded)}] {source}: {message}")
-            progress.advance(1)
+            progress.add_completed(1)
     return summary
 
 

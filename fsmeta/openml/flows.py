@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import import_module, metadata
+from importlib import import_module
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -22,7 +22,7 @@ from fsmeta.exceptions import InputError
 from fsmeta.openml.pipeline import BenchmarkPipeline
 from fsmeta.openml.serialization import serialize_flow
 from fsmeta.registry import Registry, is_plugin
-from fsmeta.registry.plugins import iter_specs
+from fsmeta.registry.plugins import get_distribution_versions, iter_specs
 
 type EstimatorRecord = Mapping[str, Any]  # A selector or a model in the manifest of a results directory.
 
@@ -180,7 +180,7 @@ def _pin_plugins(modules: list[str]) -> tuple[list[str], str]:
     """
     dependencies, requirements = [], set()
     for module in modules:
-        versions = {name: metadata.version(name) for name in metadata.packages_distributions().get(module, ())}
+        versions = get_distribution_versions(module)
         declared = str(getattr(import_module(module), "__version__", ""))
         if re.fullmatch(r"\d+(\.\d+){0,2}", declared) and set(versions.values()) <= {declared}:
             dependencies.append(f"{module}=={declared}")
@@ -211,6 +211,6 @@ def _describe_estimator(registry: Registry, record: EstimatorRecord, task: str) 
         defaults = f", by default with {json.dumps(dict(entry.settings))}" if entry.settings else ""
         return f"{name}: {entry.summary} ({entry.get_path(task)}{defaults})."
     path = registry.entries[name].path if name in registry.entries else name
-    packages = [] if ".py:" in path else metadata.packages_distributions().get(re.split("[.:]", path)[0], [])
-    origin = "".join(f", from {package} {metadata.version(package)}" for package in sorted(set(packages)))
+    versions = {} if ".py:" in path else get_distribution_versions(path.partition(":")[0])
+    origin = "".join(f", from {package} {version}" for package, version in versions.items())
     return f"{strip_directories(path)}{origin}."

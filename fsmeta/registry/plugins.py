@@ -101,8 +101,13 @@ def hash_texts(texts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
 
 
+def get_distribution_versions(module: str) -> dict[str, str]:
+    """Return the version of each distribution that provides the top-level package of `module`."""
+    return {name: metadata.version(name) for name in sorted(_get_distributions().get(module.partition(".")[0], ()))}
+
+
 def _get_versions(module: str) -> list[str]:
-    return sorted({metadata.version(name) for name in _get_distributions().get(module.partition(".")[0], ())})
+    return sorted(set(get_distribution_versions(module).values()))
 
 
 def _find_standalone_file(location: str, directory: Path) -> Path | None:

@@ -158,7 +158,7 @@ class _Puller:
                     if is_transient(error):
                         raise
                     self._skip_runs([run for run in runs if run.task_id == task_id], str(error))
-                progress.advance(1)
+                progress.add_completed(1)
         return [run for run in runs if run.task_id in self.tasks]
 
     def _pull_batch(self, runs: Sequence[ListedRun], reads_files: bool) -> None:
@@ -168,7 +168,7 @@ class _Puller:
             task, method = self.tasks[run.task_id], self.methods[run.setup_id, run.uploader]
             labels = self.manifest.get_labels(method)
             key = (task.record["name"], *labels)
-            self.progress.advance(1)
+            self.progress.add_completed(1)
             if key in self.stored and self.stored[key].run_id > run.run_id:
                 self._skip_runs([run], SUPERSEDED_REASON)
                 continue
