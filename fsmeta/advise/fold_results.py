@@ -12,7 +12,7 @@ from fsmeta.data.splits import Split
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.scoring import Scorer
 
-RIVAL_HALF_WIDTHS = 3  # A model that is further behind the best has no part in the optimism of choosing that one.
+MAX_LAG_HALF_WIDTHS = 3  # A model with a lower score than this adds nothing to the optimism of choosing the best.
 
 
 class Subsets(NamedTuple):
@@ -91,10 +91,10 @@ def choose_best_model(results: Mapping[str, ModelResults], roles: Mapping[str, s
         return None
     best, *others = sorted(scores, key=lambda name: -scores[name].mean)
     score, scorer = scores[best], results[best].scorer
-    rivals = [name for name in others if scores[name].mean > score.mean - RIVAL_HALF_WIDTHS * score.half_width]
-    folds = sorted(set(results[best].folds).intersection(*(results[name].folds for name in rivals)))
-    fold_scores = [[results[name].folds[fold].scores[roles[name]] for fold in folds] for name in (best, *rivals)]
-    optimism = min(estimate_optimism(fold_scores, seed), score.half_width) if rivals and folds else 0.0
+    close_names = [name for name in others if scores[name].mean > score.mean - MAX_LAG_HALF_WIDTHS * score.half_width]
+    folds = sorted(set(results[best].folds).intersection(*(results[name].folds for name in close_names)))
+    fold_scores = [[results[name].folds[fold].scores[roles[name]] for fold in folds] for name in (best, *close_names)]
+    optimism = min(estimate_optimism(fold_scores, seed), score.half_width) if close_names and folds else 0.0
     bounds = score.mean - score.half_width - optimism, min(score.mean + score.half_width, scorer.max_score)
     low, high = sorted(round_score(scorer.sign * bound) for bound in bounds)
     return BestModel(best, round_score(scorer.sign * score.mean), (low, high))

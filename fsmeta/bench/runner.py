@@ -148,7 +148,7 @@ def _compute_results(plan: Plan, writer: ResultWriter, pool: Pool, retry_failed:
         spare_worker_count = pool.count_workers() - 1 if isinstance(pool, LocalPool) else 0
         for row in iter_outputs(pool, run_tasks, iter_task_queues(iter_fold_tasks(), spare_worker_count)):
             writer.add_row(row)
-            progress.advance(progress_per_result[row["dataset"]] if row else 0)
+            progress.add_completed(progress_per_result[row["dataset"]] if row else 0)
             if row:
                 summary.computed += 1
                 summary.failed += row["status"] != "ok"

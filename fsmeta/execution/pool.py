@@ -61,7 +61,7 @@ def run_jobs(
     """
     with closing(open_pool(jobs, scheduler)) as pool, Progress(label, total) as progress:
         for output in iter_outputs(pool, partial(_run_call, function, limits or Limits()), items):
-            progress.advance(output is not None)
+            progress.add_completed(output is not None)
             if output is not None:
                 yield output
 

@@ -94,7 +94,7 @@ class Progress:
         """Count reused work without letting it shorten the estimated time, as it would in Rich's own estimate."""
         self._skipped += amount
 
-    def advance(self, amount: float) -> None:
+    def add_completed(self, amount: float) -> None:
         self._computed += amount
         if monotonic() - self._update_time >= (_LOG_INTERVAL_SECONDS if self._bar.disable else 0.2):
             self._update_time = monotonic()
