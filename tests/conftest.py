@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -8,12 +9,32 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
+from fsmeta.execution.worker import Worker
+from tests import inline_worker
 lazy from fsmeta.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def inline_workers():
+    """Run the jobs of local pools in this process, unless a test requests `worker_processes`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fsmeta.execution.local.Worker", inline_worker.InlineWorker)
+        patch.setattr("fsmeta.bench.fold_task.request_input", inline_worker.request_input)
+        yield
+
+
+@pytest.fixture
+def worker_processes(monkeypatch):
+    monkeypatch.setattr("fsmeta.execution.local.Worker", Worker)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection scans every imported module.
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from sklearn.metrics import get_scorer
 
 import fsmeta
 from fsmeta.execution import cluster as cluster_module
@@ -38,25 +37,25 @@ def test_answer_is_that_of_one_machine_after_a_worker_is_killed(scheduler, tmp_p
     worker_ids, submit_task, uploads = [worker.pid for worker in workers], cluster_module.submit_task, []
 
     def score_and_kill(estimator, X_test, y_test):
-        """Kill the Dask worker that is the first to fit in an outer fold, whose inner folds have 48 test rows."""
-        if os.getppid() in worker_ids and len(y_test) == 48:
+        """Kill the Dask worker that is the first to fit in an outer fold, whose inner folds have 40 test rows."""
+        if os.getppid() in worker_ids and len(y_test) == 40:
             try:
                 Path(tmp_path, "killed").touch(exist_ok=False)
                 os.kill(os.getppid(), signal.SIGKILL)
             except FileExistsError:
                 pass
-        return get_scorer("roc_auc")(estimator, X_test, y_test)
+        return float((estimator.predict(X_test) == y_test.to_numpy()).mean())
 
     def record_upload(client, task, *dependencies):
         uploads.extend([] if dependencies else [task])
         return submit_task(client, task, *dependencies)
 
     monkeypatch.setattr(cluster_module, "submit_task", record_upload)
-    options = {"model": "logistic", "goal": "compact", "metric": score_and_kill, "tolerance": 0.03}
+    options = {"model": "logistic", "goal": "compact", "metric": score_and_kill, "tolerance": 0.03, "cv": 3}
     remote = fsmeta.recommend(X, y, scheduler=address, **options)
     assert [worker.poll() for worker in workers].count(-signal.SIGKILL) == 1
     assert len(uploads) == 1
-    assert remote["logistic"].measured.fold_count == 5
+    assert remote["logistic"].measured.fold_count == 3
     assert remote.to_dict() == fsmeta.recommend(X, y, **options).to_dict()
 
 

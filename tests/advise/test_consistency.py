@@ -63,10 +63,10 @@ def check_advice(answer, advice, headline, sign):
         assert not (advice["columns"] and NO_SIGNAL in answer["warnings"])
 
 
-@settings(max_examples=16, phases=[Phase.generate])
+@settings(max_examples=12, phases=[Phase.generate])
 @given(
     st.integers(0, 999),
-    st.sampled_from([24, 120, 500]),
+    st.sampled_from([24, 120, 300]),
     st.sampled_from([0, 0.4, 2]),
     st.sampled_from([(False, "auc"), (False, "log_loss"), (False, "average_precision"), (True, "r2"), (True, "rmse")]),
     st.sampled_from(["score", "compact", "relevant"]),

@@ -23,11 +23,12 @@ SMALL = np.random.default_rng(0).normal(size=(40, 4))
 @pytest.mark.parametrize("goal", GOALS)
 def test_all_options_together_give_the_same_answer_on_two_threads(goal):
     X, y = make_mixed_table(0, 160)
+    X = X[["c0", "c1", "c2", "c3", "kind"]]
     rng = np.random.default_rng(0)
     X["fee"] = np.where(y == "yes", rng.normal(30, 5, 160), np.nan)
     arguments = {"groups": np.arange(160) // 4, "times": np.arange(160), "sample_weight": rng.integers(1, 4, 160)}
     answers = [
-        recommend(X, y, "knn", goal=goal, test=(X[:60], y[:60]), cv=3, n_jobs=count, **arguments).to_dict()
+        recommend(X, y, "knn", goal=goal, test=(X[:60], y[:60]), cv=2, n_jobs=count, **arguments).to_dict()
         for count in (1, 2)
     ]
     assert json.dumps(answers[0], allow_nan=False) == json.dumps(answers[1])

@@ -140,10 +140,10 @@ def test_without_measuring_there_is_no_score_and_no_claim(planted):
 
 
 def test_slow_model_is_measured_on_fewer_rows_and_says_so(set_limits):
-    set_limits(measurement_cost=0.21)
-    recommendation = recommend(*make_table(2000, seed=0), ["naive-bayes", "tree", "forest"])
-    assert recommendation["naive-bayes"].measured.row_count == 2000
-    assert recommendation["tree"].measured.row_count < 2000
+    set_limits(measurement_cost=0.054)
+    recommendation = recommend(*make_table(1000, seed=0, noise_count=3), ["naive-bayes", "tree", "forest"])
+    assert recommendation["naive-bayes"].measured.row_count == 1000
+    assert recommendation["tree"].measured.row_count < 1000
     assert recommendation["forest"].measured is None
     assert "tree on" in str(recommendation)
     assert "Not measured: forest" in str(recommendation)

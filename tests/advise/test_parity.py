@@ -1,5 +1,7 @@
 """On the same folds and rows, the score with all columns equals that of scikit-learn's `cross_validate`."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -32,6 +34,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.tree import DecisionTreeClassifier
 
 from fsmeta import InputError, recommend
+from fsmeta.advise.strategies import relevant
 
 pytestmark = pytest.mark.filterwarnings("ignore::fsmeta.FsmetaWarning", "ignore:The groups parameter")
 
@@ -83,6 +86,16 @@ def score_by_profit(estimator, X, y):
     assert not isinstance(y, pd.Series) or y.index.equals(X.index)
     is_large = X["c"].to_numpy() > -0.5 if "c" in X else np.ones(len(X), bool)
     return np.mean(estimator.predict(X[is_large]) == np.asarray(y)[is_large])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def skip_unchecked_estimates():
+    """These tests check mean scores. Many replicates and resamples would take most of their time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fsmeta.evaluation.jackknife.TOTAL_BLOCKS", 4)
+        patch.setattr("fsmeta.evaluation.jackknife.MIN_BLOCKS_PER_FOLD", 2)
+        patch.setattr(relevant, "compute_relevance", partial(relevant.compute_relevance, resample_count=1))
+        yield
 
 
 def assert_parity(X, y, model, metric, cv=FOLDS, parameters=None, **options):

@@ -52,7 +52,7 @@ def test_repeated_customers_are_grouped(seed, customer_count, repeat_count, key_
     rng = np.random.default_rng(seed)
     X, y = make_customer_table(rng, customer_count, repeat_count, key_format, task)
     with pytest.warns(FsmetaWarning, match="customer_id"):
-        recommendation = recommend(X, y, "knn")
+        recommendation = recommend(X, y, "knn", cv=3)
     advice = recommendation["knn"]
     assert recommendation.group_column == "customer_id"
     assert sum(name.startswith("signal") for name in advice.columns) >= 2
@@ -78,7 +78,7 @@ def test_copied_noise_rows_score_chance(is_oversampled):
     rng = np.random.default_rng(0)
     X, y = make_normal_frame(rng, 200, 20, "noise"), (np.arange(200) % (4 if is_oversampled else 2) == 0)
     rows = np.append(np.arange(200), rng.choice(np.flatnonzero(y), 100)) if is_oversampled else np.arange(800) % 200
-    for advice in recommend(X.iloc[rows], y[rows], ["knn", "tree"]).advice:
+    for advice in recommend(X.iloc[rows], y[rows], ["knn", "tree"], cv=3).advice:
         assert advice.verdict == "no-gain"
         assert advice.measured.score == pytest.approx(0.5, abs=0.13)
 
@@ -94,9 +94,9 @@ def test_leak_does_not_displace_the_real_columns(kind, seed):
     expected = AutoSelector("knn").fit(X, y).get_feature_names_out().tolist()
     assert selector.get_feature_names_out().tolist() == expected
 
-    recommendation = recommend(leaky, y, "knn")
+    recommendation = recommend(leaky, y, "knn", cv=2)
     measured, other = recommendation["knn"].measured, recommendation.other_reading["knn"]
-    assert measured.without_suspects == recommend(X, y, "knn")["knn"].measured
+    assert measured.without_suspects == recommend(X, y, "knn", cv=2)["knn"].measured
     assert "fee" in other.columns
     assert other.measured.score > measured.score
     assert recommendation.pipeline().fit(leaky, y)[:-2].get_feature_names_out().tolist() == expected

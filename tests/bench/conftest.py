@@ -2,11 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fsmeta.bench import fold_task
 from fsmeta.bench.config import Study
 from fsmeta.bench.planner import Plan
 from fsmeta.bench.runner import run_study
-from fsmeta.execution.worker import Worker
 
 
 @pytest.fixture
@@ -15,17 +13,6 @@ def signal_directory(tmp_path, monkeypatch):
     (tmp_path / "signals").mkdir()
     monkeypatch.setenv("BENCH_SIGNALS", str(tmp_path / "signals"))
     return tmp_path / "signals"
-
-
-@pytest.fixture
-def inline(monkeypatch):
-    """Run fold tasks in this process to avoid worker start-up. Supports one job at a time, without limits."""
-
-    def run_job(self, job, argument, limits, get_input):
-        monkeypatch.setattr(fold_task, "request_input", lambda: list(get_input()))
-        return job(argument)
-
-    monkeypatch.setattr(Worker, "run_job", run_job)
 
 
 @pytest.fixture

@@ -1,11 +1,8 @@
 """`--baselines`: a selector joins the stored results of a study."""
 
 import pandas as pd
-import pytest
 
 from fsmeta import load_results
-
-pytestmark = pytest.mark.usefixtures("inline")
 
 STUDY = """
 datasets = ["small", "large"]

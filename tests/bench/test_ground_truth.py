@@ -8,8 +8,6 @@ from fsmeta.report import Benchmark
 from fsmeta.report.recovery import compute_recovery
 from fsmeta.results.sources import load_source
 
-pytestmark = pytest.mark.usefixtures("inline")
-
 
 def test_declared_columns_give_recall_and_precision(run_bench, output_directory, cli):
     dataset = {"source": "large", "relevant": ["c2", "c5"], "redundant": ["c0"], "redundant_copies": 1}

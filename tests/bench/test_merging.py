@@ -16,8 +16,6 @@ from fsmeta.results.options import StorageOptions
 from fsmeta.results.writer import ResultWriter
 from tests.bench.helpers import PLUGINS, load_untimed_results
 
-pytestmark = pytest.mark.usefixtures("inline")
-
 ORIGIN = {"server": "http://localhost/api", "task_id": 7}
 
 

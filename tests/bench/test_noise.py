@@ -45,7 +45,6 @@ def test_fractional_count_rounds_up(dataset):
     assert add_noise_columns(dataset, {"shuffled": 0.5}, seed=0)[1].count("shuffled") == 2
 
 
-@pytest.mark.usefixtures("inline")
 def test_report_gives_pick_rates(run_bench, data_directory, output_directory, capsys):
     run_bench(datasets=["large"], prepare={"shuffled_copies": 3, "correlated_copies": 1})
     assert Results(output_directory).reopen("large", data_directory).table.columns.width == 40

@@ -13,8 +13,6 @@ from fsmeta.io.options import ReadOptions
 from fsmeta.results.index import ResultIndex
 from fsmeta.results.sources import packaged
 
-pytestmark = pytest.mark.usefixtures("inline")
-
 PLUGIN = """
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import f_classif

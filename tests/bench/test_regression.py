@@ -11,8 +11,6 @@ from sklearn.preprocessing import StandardScaler
 from fsmeta import InputError, load_results
 from fsmeta.bench import Plan, Results, Study
 
-pytestmark = pytest.mark.usefixtures("inline")
-
 
 @pytest.fixture(autouse=True)
 def prices(data_directory):

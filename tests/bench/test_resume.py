@@ -12,8 +12,6 @@ from fsmeta.bench import Results
 from fsmeta.results import writer
 from tests.bench.helpers import PLUGINS, assert_same_results
 
-pytestmark = pytest.mark.usefixtures("inline")
-
 
 def test_additions_compute_only_what_is_new(run_bench, tmp_path, output_directory):
     study = {}

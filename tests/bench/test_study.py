@@ -13,8 +13,6 @@ from fsmeta.bench import Results
 from fsmeta.data import sources
 from tests.bench.helpers import PLUGINS
 
-pytestmark = pytest.mark.usefixtures("inline")
-
 
 @pytest.mark.parametrize(
     ("text", "message"),

@@ -68,13 +68,13 @@ def test_timeout_applies_only_to_steps(jobs):
         assert list(worker.run_job(jobs.sleep_outside_steps, 0.3, Limits(seconds=0.01), lambda: 42)) == [42]
 
 
-def test_run_jobs_returns_results_and_failures(jobs):
+def test_run_jobs_returns_results_and_failures(jobs, worker_processes):
     results = dict(run_jobs(jobs.invert_number, ((n, n) for n in range(6)), total=6, label="inverses", jobs=2))
     assert results.pop(0) == Failure("error", "ZeroDivisionError: division by zero")
     assert results == {n: (1 / n, "1") for n in range(1, 6)}
 
 
-def test_crash_fails_only_affected_results(run_bench, output_directory):
+def test_crash_fails_only_affected_results(run_bench, output_directory, worker_processes):
     models = [{"name": f"{PLUGINS}:FailingClassifier", "settings": {"failure_mode": "crash"}}, "naive-bayes"]
     run_bench(models=models, sizes=[1, 0.125, 2], splits={"folds": 2})
     results = load_results(output_directory)
@@ -84,7 +84,7 @@ def test_crash_fails_only_affected_results(run_bench, output_directory):
 
 
 @pytest.fixture
-def reference_directory(run_bench, tmp_path, signal_directory, inline, monkeypatch):
+def reference_directory(run_bench, tmp_path, signal_directory):
     """The results of an uninterrupted run of STUDY."""
     (signal_directory / "unblocked").touch()
     run_bench(tmp_path / "reference", **STUDY)
@@ -151,9 +151,9 @@ def test_run_locks_directory_and_resumes_after_signal(
 def test_idle_workers_share_a_slow_fold(run_bench, tmp_path, output_directory, monkeypatch, request):
     monkeypatch.setattr(task_queue, "_WORK_STEALING_DELAY", -float("inf"))
     study = {"selectors": ["anova", "random", "variance"], "splits": {"folds": 2}}
-    assert run_bench(**study, options={"jobs": 3}).computed == 8
-    request.getfixturevalue("inline")
     run_bench(tmp_path / "alone", **study)
+    request.getfixturevalue("worker_processes")
+    assert run_bench(**study, options={"jobs": 3}).computed == 8
     assert_same_results(output_directory, tmp_path / "alone")
 
 

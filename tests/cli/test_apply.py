@@ -7,7 +7,7 @@ import pytest
 
 import fsmeta
 
-SELECT_TWO = ("--selector", "anova", "-k", 2)
+SELECT_TWO = ("--selector", "anova", "-k", 2, "--no-measure")
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ def run_recommend_json(cli, *arguments):
 
 
 def test_json_output_equals_python_result(cli, planted, planted_csv):
-    recommendation = run_recommend_json(cli, planted_csv, "--model", "knn")
+    recommendation = run_recommend_json(cli, planted_csv, "--model", "naive-bayes")
     assert (
         recommendation["target"],
         recommendation["rows"],
@@ -27,7 +27,7 @@ def test_json_output_equals_python_result(cli, planted, planted_csv):
         recommendation["suspects"],
     ) == ("label", 300, {}, {})
     assert recommendation["features"] == list(planted[0])
-    assert recommendation["advice"] == recommend(*planted, "knn").to_dict()["advice"]
+    assert recommendation["advice"] == recommend(*planted, "naive-bayes").to_dict()["advice"]
 
 
 def test_text_output_fits_24_lines_and_suggested_command_runs(cli, planted, planted_csv, monkeypatch, tmp_path):
@@ -101,13 +101,17 @@ def test_select_keeps_rows_keys_and_values(cli, planted, tmp_path):
     X, y = planted
     table = X.assign(id=[f"{row:05}" for row in range(300)], label=y.mask(y.index == 3))
     table.to_csv(tmp_path / "in.csv", index=False)
-    outcome = cli("select", tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--model", "knn", "--keep", "id")
+    outcome = cli(
+        "select", tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--model", "knn", "--no-measure", "--keep", "id"
+    )
     assert outcome.status == 0, outcome.err
     source, written = (pd.read_csv(tmp_path / name, dtype=str) for name in ("in.csv", "out.csv"))
     pd.testing.assert_frame_equal(written, source[["c7", "c31", "id", "label"]])
 
 
-@pytest.mark.parametrize("arguments", [("--selector", "mrmr", "-k", 5), ("--model", "knn", "-k", 0.125)])
+@pytest.mark.parametrize(
+    "arguments", [("--selector", "mrmr", "-k", 5, "--no-measure"), ("--model", "knn", "-k", 0.125)]
+)
 def test_select_takes_a_selector_or_a_size(cli, planted_csv, tmp_path, arguments):
     assert cli("select", planted_csv, "-o", tmp_path / "out.parquet", *arguments).status == 0
     names = set(pd.read_parquet(tmp_path / "out.parquet"))

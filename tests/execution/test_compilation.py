@@ -29,7 +29,7 @@ def call_kernel(count):
 """
 
 
-def test_second_worker_loads_what_the_first_compiled(tmp_path, monkeypatch):
+def test_second_worker_loads_what_the_first_compiled(tmp_path, monkeypatch, worker_processes):
     (tmp_path / "shared_kernel.py").write_text(MODULE)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))

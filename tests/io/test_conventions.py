@@ -37,9 +37,8 @@ def change_directory(tmp_path, monkeypatch):
 
 
 def select_all(cli, source, *options):
-    result = cli(
-        "select", source, "-o", "train.parquet", "--save", "s.json", "--selector", "anova", "-k", "1.0", *options
-    )
+    selection = "--selector", "anova", "-k", "1.0", "--no-measure"
+    result = cli("select", source, "-o", "train.parquet", "--save", "s.json", *selection, *options)
     assert result.status == 0, result.err
 
 

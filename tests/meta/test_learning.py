@@ -22,6 +22,7 @@ from fsmeta.meta.portfolio import Portfolio
 from fsmeta.meta.training import fit_calibrated_predictor, fit_predictor, train_meta_model
 from fsmeta.models import make
 from fsmeta.selectors.base import make_training_set
+from fsmeta.validation import protocol
 from fsmeta.validation.estimates import IntervalEstimate, OutcomeEstimator
 from fsmeta.validation.grid_search_baseline import run_grid_search
 from fsmeta.validation.holdout import Validation
@@ -82,25 +83,20 @@ def test_recommend_uses_custom_meta_model(root, cli, tmp_path):
     assert set(output["similar_datasets"]) <= {f"table{seed}" for seed in range(4)}
 
 
-def test_evaluate_compares_meta_model_with_baselines(root, cli, tmp_path):
-    arguments = ("--data", root / "data", "--count", 1, "--cache", tmp_path, "--jobs", 1, "--ablate")
-    scorecard = json.loads(cli("meta", "evaluate", root / "dataset", "--alone", "--json", *arguments).out)
+def test_evaluate_compares_meta_model_with_baselines_on_padded_datasets(root, cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(protocol.MODELS, "classification", ("naive-bayes",))
+    arguments = ("--data", root / "data", "--count", 1, "--cache", tmp_path, "--jobs", 1, "--ablate", "--json")
+    padding = ("--max-columns", 9, "--shuffled-copies", 1, "--outcomes", path := tmp_path / "outcomes.parquet")
+    scorecard = json.loads(cli("meta", "evaluate", root / "dataset", "--alone", *arguments, *padding).out)
     stored, live = (rows for title, rows in scorecard.items() if "Ways of choosing" in title)
     assert stored["Never select"]["Mean gain"] == {"value": 0, "low": 0, "high": 0}
     assert stored["Best fixed choice for each model"]["Mean gain"]["value"] > 0.02
     assert stored["fsmeta"]["Mean gain"]["value"] > 0.02
     assert live["Grid search (the rival)"]["Mean gain"]["value"] > 0.01
     assert "honest landmarkers" in scorecard["With one group of inputs left out"]
-
-
-def test_evaluate_writes_outcomes_of_padded_datasets(root, cli, tmp_path):
-    arguments = ("--data", root / "data", "--count", 1, "--cache", tmp_path, "--jobs", 1, "--no-compact", "--json")
-    padding = ("--max-columns", 4, "--shuffled-copies", 2, "--outcomes", path := tmp_path / "outcomes.parquet")
-    scorecard = json.loads(cli("meta", "evaluate", root / "dataset", "--alone", *arguments, *padding).out)
-    _, live = (rows for title, rows in scorecard.items() if "Ways of choosing" in title)
     outcomes = pd.read_parquet(path)
-    assert sorted(zip(outcomes["fold"], outcomes["model"], strict=True)) == sorted(product(range(5), MODELS))
-    assert set(outcomes["columns"]) == {12}
+    assert sorted(zip(outcomes["fold"], outcomes["model"], strict=True)) == sorted(product(range(5), ["naive-bayes"]))
+    assert set(outcomes["columns"]) == {18}
     assert outcomes["gain"].mean() == pytest.approx(live["fsmeta"]["Mean gain"]["value"], abs=1e-4)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from subprocess import Popen, run
 
 import numba
@@ -39,8 +40,10 @@ def test_one_process_starts_and_is_terminated_on_error(started_processes):
 
 
 def test_process_writes_numba_cache(started_processes, tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    monkeypatch.delenv("NUMBA_CACHE_LOCATOR_CLASSES", raising=False)
+    # Only the child gets the variable: numba would keep it in this process, and compile later kernels again.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    start_process = partial(precompilation.Popen, env=environment | {"NUMBA_CACHE_DIR": str(tmp_path)})
+    monkeypatch.setattr(precompilation, "Popen", start_process)
     with precompilation.compile_in_background(PORTFOLIOS, "classification"):
         compile_kernel()
         assert started_processes[0].wait(300) == 0

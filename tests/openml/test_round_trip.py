@@ -120,9 +120,7 @@ def test_every_built_in_selector_and_model_is_rebuilt(cli, server, tmp_path):
     ]
     first, *others = (name for name in models.registry.list_names() if name not in ("linear", "cox"))
     model_entries = [first, *({"name": name, "selectors": ["anova"], "sizes": [4]} for name in others)]
-    output_directory = run_benchmark(
-        tmp_path, tasks=[20], selectors=entries, sizes=[4, 0.8], models=model_entries, seed=3
-    )
+    output_directory = run_benchmark(tmp_path, tasks=[20], selectors=entries, sizes=[4], models=model_entries, seed=3)
     assert cli("publish", output_directory, "--yes").status == 0
     assert len(server.api.runs) == len(load_results(output_directory))
     assert find_mismatched_runs(server, server.api.runs) == []

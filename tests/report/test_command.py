@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import fsmeta
+from fsmeta.cli import app
 
 STUDY = """
 description = "Two bundled tables"
@@ -21,7 +22,7 @@ tuning = {protocol = "best-on-test-fold", metric = "accuracy"}
 def results_directory(tmp_path_factory):
     study = tmp_path_factory.mktemp("study") / "study.toml"
     study.write_text(STUDY)
-    subprocess.run([sys.executable, "-m", "fsmeta", "bench", study, "--jobs", "1"], check=True, capture_output=True)
+    app(["bench", str(study), "--jobs", "1"], standalone_mode=False)
     return study.parent / "results"
 
 
