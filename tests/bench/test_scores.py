@@ -50,7 +50,7 @@ def test_scores_and_columns_match_sklearn_pipeline(run_bench, output_directory, 
 
 
 def test_labels_follow_the_threshold_of_a_plug_in_and_survive_publishing(run_bench, output_directory, small):
-    run_bench(models=[{"name": f"{PLUGINS}:ThresholdClassifier", "label": "threshold"}], predictions=True)
+    run_bench(models=[{"name": f"{PLUGINS}:ThresholdClassifier", "label": "threshold"}], store={"predictions": True})
     expected = cross_validate(ThresholdClassifier(), *small, cv=FOLDS, scoring=["accuracy", "roc_auc"])
     actual = load_results(output_directory).query("size == 'all'")
     assert actual["accuracy"].tolist() == pytest.approx(expected["test_accuracy"])
