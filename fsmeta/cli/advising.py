@@ -152,7 +152,7 @@ def compute_recommendation(
     test_notes: list[str] = []
     memory, cell_count = get_memory_limit(arguments), dataset.columns.values.size
     if dataset.columns.is_sparse:
-        cell_count = count_sparse_cells(*dataset.columns.values.shape, cell_count)
+        cell_count = count_sparse_cells(dataset.columns.n_rows, dataset.columns.width, cell_count)
     test = arguments["test"] and BoundedSource(
         arguments["test"], reserve_cells(memory, cell_count), request.random_state
     )

@@ -6,7 +6,6 @@ import numpy as np
 lazy from scipy import sparse, special, stats
 lazy from sklearn.linear_model import LinearRegression
 
-from fsmeta.data.sparse_features import SparseFeatures
 from fsmeta.data.training_set import TrainingSet
 
 BLOCK_CELLS = 4_000_000
@@ -19,8 +18,8 @@ def compute_screening_scores(train: TrainingSet, given: np.ndarray | None = None
     The correlation's null distribution is taken as a Poisson one with the same skewness, since a normal one overrates
     a few occurrences in a rare class. The linear effects of the columns `given` are removed from the target first.
     """
-    assert isinstance(train.columns, SparseFeatures)
-    X, weights = train.encoded, np.ones(train.n_rows) if train.sample_weight is None else train.sample_weight
+    X: sparse.csc_array = train.encoded
+    weights = np.ones(train.n_rows) if train.sample_weight is None else train.sample_weight
     weights = weights / weights.sum()
     targets = train.task.make_target_matrix(train.y, train.n_classes, is_minimal=True)
     first, second, third = (weights @ X.power(power) for power in (1, 2, 3))
@@ -45,9 +44,9 @@ def _remove_effects(target: np.ndarray, covariates: sparse.csc_array, weights: n
     return target - LinearRegression().fit(covariates, target, weights).predict(covariates)
 
 
-def order_by_screening(train: TrainingSet, given: tuple[int, ...] = ()) -> np.ndarray:
+def order_by_screening(train: TrainingSet) -> np.ndarray:
     """Return the columns that are not constant, by descending screening score."""
-    order = np.argsort(-compute_screening_scores(train, np.array(given, np.intp)), kind="stable")
+    order = np.argsort(-compute_screening_scores(train), kind="stable")
     return order[~train.constant[order]]
 
 

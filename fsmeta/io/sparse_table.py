@@ -78,7 +78,7 @@ def to_csc_array(X: Any) -> sparse.csc_array:
             f"X must be a table of real numbers; got shape {np.shape(X)} and type {getattr(X, 'dtype', type(X))}."
         )
     if sparse.issparse(X):
-        check_sparse_shape(*X.shape, X.nnz)
+        check_sparse_shape(X.shape[0], X.shape[1], X.nnz)
     matrix = sparse.csc_array(X, dtype=np.float64, copy=True)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
@@ -90,8 +90,8 @@ def to_csc_array(X: Any) -> sparse.csc_array:
 def find_sparse_table(X: Any, non_features: Collection[Any] = ()) -> SparseTable | None:
     """Return `X` as a table if it is sparse and `stays_sparse`. Only `non_features` may be columns of text."""
     if sparse.issparse(X):
-        return SparseTable.from_container(X) if X.ndim == 2 and stays_sparse(*X.shape, X.nnz) else None
-    if not isinstance(X, pd.DataFrame) or not stays_sparse(*X.shape, 0):
+        return SparseTable.from_container(X) if X.ndim == 2 and stays_sparse(X.shape[0], X.shape[1], X.nnz) else None
+    if not isinstance(X, pd.DataFrame) or not stays_sparse(len(X), X.shape[1], 0):
         return None
     dense = [(name, dtype) for name, dtype in X.dtypes.items() if not _is_sparse_dtype(dtype)]
     has_text = any(dtype.kind not in "biuf" and str(name) not in non_features for name, dtype in dense)

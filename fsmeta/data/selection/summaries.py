@@ -6,7 +6,7 @@ A summary has no minimum, maximum or rare level. Its cut points are rounded quan
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 lazy from scipy.stats import chi2
@@ -110,7 +110,7 @@ def summarize_columns(dataset: Dataset) -> ColumnSummaries:
     groupings = _list_groupings(dataset.rows.take_rows(rows))
     blocks, nominal, step = [], {}, max(1, _BLOCK_CELLS // sample_size)
     for start in range(0, columns.width, step):
-        block = columns.values.T[start : start + step]
+        block: Any = columns.values.T[start : start + step]
         values = block[:, rows].toarray() if isinstance(columns, SparseFeatures) else np.take(block, rows, axis=1)
         blocks.append(_summarize_numbers(values, groupings))
         for index in columns.levels.keys() & range(start, start + step):
