@@ -9,7 +9,7 @@ from fsmeta.data.dataset import Dataset
 from fsmeta.io.conventions import Conventions
 from fsmeta.io.inference.cells import ColumnDeclaration
 from fsmeta.io.inference.dates import detect_date_order
-from fsmeta.io.limits import MemoryLimit, check_sparse_memory, fits_as_dense, stays_sparse
+from fsmeta.io.limits import MemoryLimit, can_hold_dense_copy, check_sparse_memory, should_stay_sparse
 from fsmeta.io.options import ReadOptions
 from fsmeta.io.readers.svmlight import QUERY, to_arrow_table
 from fsmeta.io.source_table import SourceTable, add_declared_options, get_declared_roles, read_content
@@ -39,7 +39,7 @@ def build_svmlight_dataset(
 ) -> Dataset:
     """Build the dataset of a table from `read_sparse_table`. Unless it is small, its features stay sparse."""
     notes: list[str] = []
-    if not stays_sparse(*table.shape, table.matrix.nnz) and fits_as_dense(*table.shape, memory):
+    if not should_stay_sparse(*table.shape, table.matrix.nnz) and can_hold_dense_copy(*table.shape, memory):
         dense = read_content(to_arrow_table(table, table.columns.tolist()), None, options, notes)
         return build_file_dataset(dense, name, options, model_task, notes)
     check_sparse_memory(*table.shape, table.matrix.nnz, memory)

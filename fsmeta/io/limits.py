@@ -75,13 +75,13 @@ def reserve_cells(memory: MemoryLimit, cell_count: int) -> MemoryLimit:
     return memory._replace(target=BASE_BYTES + _CELL_BYTES * spare_count)
 
 
-def fits_as_dense(row_count: int, column_count: int, memory: MemoryLimit) -> bool:
+def can_hold_dense_copy(row_count: int, column_count: int, memory: MemoryLimit) -> bool:
     return _estimate_bytes(row_count, column_count, 0) <= memory.target
 
 
 def check_sparse_size(row_count: int, column_count: int, memory: MemoryLimit) -> None:
     """Refuse a sparse table whose dense form exceeds the limit."""
-    if not fits_as_dense(row_count, column_count, memory):
+    if not can_hold_dense_copy(row_count, column_count, memory):
         byte_count = _estimate_bytes(row_count, column_count, 0)
         raise InputError(
             f"This sparse file must be made dense, and {row_count:,} x {column_count:,} cells would need about "
@@ -125,7 +125,7 @@ def check_size(row_count: int, column_count: int) -> None:
         raise InputError(f"The table has {row_count:,} x {column_count:,} cells; the limit is {MAX_CELLS:,}.")
 
 
-def stays_sparse(row_count: int, column_count: int, value_count: int) -> bool:
+def should_stay_sparse(row_count: int, column_count: int, value_count: int) -> bool:
     """Test whether sparse input with `value_count` stored values is too large to be made dense."""
     is_dense = value_count >= _MIN_DENSE_FRACTION * row_count * column_count
     return row_count * column_count > (MAX_DENSE_COPY_CELLS if is_dense else _SMALL_SPARSE_CELLS)

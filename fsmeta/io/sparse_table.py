@@ -10,7 +10,7 @@ lazy from scipy import sparse
 
 from fsmeta.exceptions import InputError
 from fsmeta.io.column_names import deduplicate_names
-from fsmeta.io.limits import check_sparse_shape, stays_sparse
+from fsmeta.io.limits import check_sparse_shape, should_stay_sparse
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,17 +88,19 @@ def to_csc_array(X: Any) -> sparse.csc_array:
 
 
 def find_sparse_table(X: Any, non_features: Collection[Any] = ()) -> SparseTable | None:
-    """Return `X` as a table if it is sparse and `stays_sparse`. Only `non_features` may be columns of text."""
+    """Return `X` as a table if it is sparse and `should_stay_sparse`. Only `non_features` may be columns of text."""
     if sparse.issparse(X):
-        return SparseTable.from_container(X) if X.ndim == 2 and stays_sparse(X.shape[0], X.shape[1], X.nnz) else None
-    if not isinstance(X, pd.DataFrame) or not stays_sparse(len(X), X.shape[1], 0):
+        return (
+            SparseTable.from_container(X) if X.ndim == 2 and should_stay_sparse(X.shape[0], X.shape[1], X.nnz) else None
+        )
+    if not isinstance(X, pd.DataFrame) or not should_stay_sparse(len(X), X.shape[1], 0):
         return None
     dense = [(name, dtype) for name, dtype in X.dtypes.items() if not _is_sparse_dtype(dtype)]
     has_text = any(dtype.kind not in "biuf" and str(name) not in non_features for name, dtype in dense)
     if has_text or len(dense) > X.shape[1] / 2:
         return None
     table = SparseTable.from_container(X)
-    return table if stays_sparse(*table.shape, table.matrix.nnz) else None
+    return table if should_stay_sparse(*table.shape, table.matrix.nnz) else None
 
 
 def _is_sparse_dtype(dtype: Any) -> bool:

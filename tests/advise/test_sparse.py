@@ -20,7 +20,7 @@ from tests.sparse_tables import SIGNAL_COUNT, SIGNAL_NAMES, make_sparse_table
 X, Y = make_sparse_table(width=1500)
 FOLDS = KFold(3, shuffle=True, random_state=0)
 pytestmark = pytest.mark.filterwarnings("ignore::fsmeta.FsmetaWarning", "ignore:Converting data to scipy")
-QUICK = {"cv": FOLDS, "measure": False}
+UNMEASURED = {"cv": FOLDS, "measure": False}
 
 
 @pytest.fixture(autouse=True)
@@ -62,11 +62,11 @@ def test_named_model_gets_all_columns_scaled_and_its_pipeline_repeats_the_advice
 def test_shuffled_labels_give_chance():
     y = np.random.default_rng(1).permutation(Y)
     assert abs(recommend(X, y, "logistic", cv=FOLDS, k=200)["logistic"].measured.score - 0.5) < 0.07
-    assert not recommend(X, y, "logistic", goal="relevant", **QUICK)["logistic"].columns
+    assert not recommend(X, y, "logistic", goal="relevant", **UNMEASURED)["logistic"].columns
 
 
 def test_relevant_columns_are_found_and_screened_ones_are_explained(tmp_path):
-    answer = recommend(X, Y, goal="relevant", **QUICK)
+    answer = recommend(X, Y, goal="relevant", **UNMEASURED)
     assert answer.relevant_columns == SIGNAL_NAMES
     assert "naive-bayes" in str(answer).partition("Left out")[2]
     assert answer.explain_columns()["reason"].str.startswith("Screened out").sum() > 1300
@@ -78,7 +78,7 @@ def test_relevant_columns_are_found_and_screened_ones_are_explained(tmp_path):
 def test_constraints_hold():
     table = sparse.hstack([X, X[:, :1] * 2], "csc")
     constraints = {"require": ["x100"], "feature_groups": {"pair": ["x1", "x200"]}, "costs": {"x2": 5}, "max_cost": 1}
-    columns = recommend(table, Y, "logistic", k=7, max_correlation=0.9, **constraints, **QUICK)["logistic"].columns
+    columns = recommend(table, Y, "logistic", k=7, max_correlation=0.9, **constraints, **UNMEASURED)["logistic"].columns
     assert set(columns) - {"x0", "x1500"} == {"x1", "x3", "x4", "x5", "x100", "x200"}
     assert len(columns) == 7
 
@@ -86,8 +86,8 @@ def test_constraints_hold():
 @pytest.mark.parametrize("model", ["naive-bayes", GaussianNB()])
 def test_model_for_dense_input_gets_a_dense_subset_or_an_error(model):
     with pytest.raises(InputError, match="needs dense input"):
-        recommend(X, Y, model, **QUICK)
-    pipeline = recommend(X, Y, model, k=SIGNAL_COUNT, **QUICK).pipeline().fit(X, Y)
+        recommend(X, Y, model, **UNMEASURED)
+    pipeline = recommend(X, Y, model, k=SIGNAL_COUNT, **UNMEASURED).pipeline().fit(X, Y)
     expected = GaussianNB().fit(dense := X[:, :SIGNAL_COUNT].toarray(), Y).predict(dense)
     assert (pipeline.predict(X) == expected).mean() > 0.99
 
@@ -96,7 +96,7 @@ def test_frame_of_sparse_columns_keeps_its_names():
     frame = pd.DataFrame.sparse.from_spmatrix(X, columns=[f"w{index}" for index in range(X.shape[1])])
     frame = pd.concat([pd.Series(np.where(Y, "spam", "ham"), name="kind"), frame], axis=1)
     model = LGBMClassifier(n_estimators=5, verbose=-1)
-    answer = recommend(frame, "kind", model, goal="relevant", **QUICK)
+    answer = recommend(frame, "kind", model, goal="relevant", **UNMEASURED)
     assert answer.advice[0].columns == [f"w{index}" for index in range(SIGNAL_COUNT)]
     pipeline = clone(answer.pipeline()).fit(frame, frame["kind"])
     assert roc_auc_score(Y, pipeline.predict_proba(frame.iloc[:, ::-1])[:, 1]) > 0.85
@@ -114,7 +114,7 @@ def test_auto_selector_follows_a_vectorizer():
 
 def test_copied_rows_and_a_leak_are_detected():
     table = sparse.hstack([X, sparse.csr_matrix(Y[:, None])], "csr")
-    answer = recommend(sparse.vstack([table, table[:100]]), np.append(Y, Y[:100]), "logistic", k=3, **QUICK)
+    answer = recommend(sparse.vstack([table, table[:100]]), np.append(Y, Y[:100]), "logistic", k=3, **UNMEASURED)
     assert "100 copied rows" in str(answer)
     assert list(answer.dataset.suspects) == ["x1500"]
 

@@ -11,7 +11,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from tests.sparse_tables import SIGNAL_COUNT, make_sparse_table
 
 X, Y = make_sparse_table()
-QUICK = ("--model", "logistic", "--selector", "anova", "-k", SIGNAL_COUNT, "--no-measure", "--jobs", 1)
+UNMEASURED = ("--model", "logistic", "--selector", "anova", "-k", SIGNAL_COUNT, "--no-measure", "--jobs", 1)
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +21,7 @@ def write_training_file(tmp_path, monkeypatch):
 
 
 def test_select_and_apply_keep_indices_values_and_queries(cli, monkeypatch):
-    assert cli("select", "train.svm", "-o", "out.svm", "--save", "selection.json", *QUICK).status == 0
+    assert cli("select", "train.svm", "-o", "out.svm", "--save", "selection.json", *UNMEASURED).status == 0
     selected, y, queries = load_svmlight_file("out.svm", zero_based=False, query_id=True)
     np.testing.assert_array_equal(selected.toarray(), X[:, :SIGNAL_COUNT].toarray() / 8)
     np.testing.assert_array_equal([y, queries], [Y, np.arange(len(Y)) // 3])
