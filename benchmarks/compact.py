@@ -1,105 +1,154 @@
 """Compare the compact goal with RFECV: columns kept, loss on fresh rows, and CPU time.
 
-    OMP_NUM_THREADS=1 python benchmarks/compact.py CORPUS OUTPUT_DIRECTORY
+    OMP_NUM_THREADS=1 python benchmarks/compact.py CORPUS OUTPUT_DIRECTORY {tall,small}
 
-CORPUS holds manifest.csv and data/NAME.parquet. Each table's result for each method is a file in OUTPUT_DIRECTORY, and
-is not computed again.
+CORPUS and its subdirectories `regression` and `large` each hold manifest.csv and data/NAME.parquet. Each table's result
+for each method is a file in OUTPUT_DIRECTORY, and is not computed again.
 """
 
+import argparse
 import json
 import sys
 import time
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.feature_selection import RFECV
-from sklearn.metrics import roc_auc_score
+from sklearn.isotonic import isotonic_regression
+from sklearn.metrics import get_scorer
+from xgboost import XGBClassifier, XGBRegressor
 
 from fsmeta import AutoSelector
 
-TRAINING_ROWS, MAX_FRESH_ROWS, TOLERANCE = 2000, 10_000, 0.005
+MAX_FRESH_ROWS, TOLERANCE, KEPT_FRACTION = 8000, 0.005, 0.7
+SUITES = {  # The most training rows, and the tables.
+    "tall": (8000, "rows >= 5500 and 40 <= features <= 600 and classes <= 4"),
+    "small": (2000, "rows >= 3400 and 20 <= features <= 140 and classes <= 3 and minority_class_rows >= 0.02 * rows"),
+}
+ESTIMATORS = {  # For classification and for regression, each with 100 trees.
+    "lightgbm": (LGBMClassifier, LGBMRegressor, {"n_jobs": 1, "verbose": -1}),
+    "xgboost": (XGBClassifier, XGBRegressor, {"n_jobs": 1, "enable_categorical": True}),
+    "histogram": (HistGradientBoostingClassifier, HistGradientBoostingRegressor, {"early_stopping": False}),
+}
 
 
-def list_tables(corpus):
-    """Return one table of each family that has enough rows for a precise score on fresh rows."""
-    manifest = pd.read_csv(corpus / "manifest.csv")
-    eligible = manifest.query("rows >= 4500 and 10 <= features <= 128 and classes <= 3")
-    return eligible.query("minority_class_rows >= 0.02 * rows").drop_duplicates("family")["name"].tolist()
+def list_tables(corpus, condition):
+    """Return the path of one table of each family, and whether it has classes."""
+    parts = [
+        pd.read_csv(directory / "manifest.csv").assign(directory=directory / "data")
+        for directory in (corpus / "large", corpus / "regression", corpus)
+    ]
+    manifest = pd.concat(parts).fillna({"classes": 0, "minority_class_rows": np.inf})
+    eligible = manifest.query(condition).drop_duplicates("family").sample(frac=1, random_state=0)
+    return [(row.directory / f"{row.name}.parquet", row.classes > 0) for row in eligible.itertuples()]
 
 
-def load_table(path):
-    frame = pd.read_parquet(path)
-    frame = frame.sample(min(len(frame), TRAINING_ROWS + MAX_FRESH_ROWS), random_state=0)
-    y = pd.factorize(frame.pop("class"), sort=True)[0]
-    X = frame.loc[:, frame[:TRAINING_ROWS].nunique() > 1]
-    return X.rename(columns=lambda name: name.translate(str.maketrans(dict.fromkeys('[]{}",:', "_")))), y
+class Table:
+    """A random split into training rows and fresh rows."""
+
+    def __init__(self, path, has_classes, max_rows, library, seed):
+        frame = pd.read_parquet(path).sample(frac=1, random_state=seed, ignore_index=True)
+        self.row_count = min(max_rows, len(frame) * 3 // 5)
+        frame = frame[: self.row_count + MAX_FRESH_ROWS]
+        y = frame.pop(frame.columns[-1])
+        self.y = pd.factorize(y, sort=True)[0] if has_classes else y.to_numpy(float)
+        frame = frame.loc[:, frame[: self.row_count].nunique(dropna=False) > 1]
+        self.X, self.width = frame.set_axis([f"x{index}" for index in range(frame.shape[1])], axis=1), frame.shape[1]
+        self.task, self.metric = ("classification", "roc_auc_ovr") if has_classes else ("regression", "r2")
+        self.make_estimator = lambda: ESTIMATORS[library][not has_classes](random_state=0, **ESTIMATORS[library][2])
+
+    @cached_property
+    def baseline_score(self):
+        return self.fit_subset(np.arange(self.width))[1]
+
+    def fit_subset(self, subset):
+        """Return the fitted estimator and its score on the fresh rows."""
+        X, count = self.X.iloc[:, subset], self.row_count
+        estimator = self.make_estimator().fit(X[:count], self.y[:count])
+        return estimator, get_scorer(self.metric)(estimator, X[count:], self.y[count:])
 
 
-def make_estimator():
-    return LGBMClassifier(n_estimators=100, n_jobs=1, verbose=-1, random_state=0)
-
-
-def select_by_rfecv(X, y):
+def select_by_rfecv(table, X, y):
     """RFECV takes only numbers, so categories become their codes."""
     codes = X.apply(lambda column: column.cat.codes.where(column.notna()) if column.dtype == "category" else column)
-    return RFECV(make_estimator(), step=0.1, cv=5, scoring="roc_auc_ovr").fit(codes.to_numpy(float), y).support_
+    return RFECV(table.make_estimator(), step=0.1, cv=5, scoring=table.metric).fit(codes.to_numpy(float), y).support_
 
 
-def select_by_fsmeta(X, y):
-    """The fresh rows are a random sample that shares the training rows' groups, so groups are not inferred."""
-    selector = AutoSelector(make_estimator(), goal="compact", tolerance=TOLERANCE, n_jobs=1)
-    return selector.fit(X, y, groups=False).support_
+def select_by_fsmeta(table, X, y):
+    """The fresh rows share the training rows' groups and period, so neither is inferred."""
+    selector = AutoSelector(table.make_estimator(), task=table.task, goal="compact", tolerance=TOLERANCE, n_jobs=1)
+    return selector.fit(X, y, groups=False, times=False).support_
 
 
-METHODS = {"rfecv": select_by_rfecv, "fsmeta": select_by_fsmeta}
-
-
-def score_fresh_rows(X, y):
-    probabilities = make_estimator().fit(X[:TRAINING_ROWS], y[:TRAINING_ROWS]).predict_proba(X[TRAINING_ROWS:])
-    scores = probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities
-    return roc_auc_score(y[TRAINING_ROWS:], scores, multi_class="ovr")
-
-
-def measure_method(select, X, y):
+def measure_selection(table, select):
     start = time.process_time()
-    support = select(X[:TRAINING_ROWS], y[:TRAINING_ROWS])
-    seconds = time.process_time() - start
-    loss = score_fresh_rows(X, y) - score_fresh_rows(X.loc[:, support], y)
-    return {"width": X.shape[1], "columns": int(support.sum()), "loss": loss, "seconds": seconds}
+    support = select(table, table.X[: table.row_count], table.y[: table.row_count])
+    seconds, loss = time.process_time() - start, table.baseline_score - table.fit_subset(np.flatnonzero(support))[1]
+    return {"width": table.width, "columns": int(support.sum()), "loss": loss, "seconds": seconds}
+
+
+def measure_crossing_size(table):
+    """Find where the loss on the fresh rows, made monotone, crosses the tolerance along an elimination by gain."""
+    subset, sizes, losses = np.arange(table.width), [], []
+    while len(subset) and min(losses[-2:], default=0) < 4 * TOLERANCE:
+        estimator, score = table.fit_subset(subset)
+        sizes.append(len(subset))
+        losses.append(table.baseline_score - score)
+        order = np.argsort(-estimator.booster_.feature_importance("gain"), kind="stable")
+        subset = np.sort(subset[order[: int(KEPT_FRACTION * len(subset))]])
+    return {"columns": int(np.ceil(np.interp(TOLERANCE, isotonic_regression(losses), sizes)))}
+
+
+METHODS = {
+    "fsmeta": lambda table: measure_selection(table, select_by_fsmeta),
+    "rfecv": lambda table: measure_selection(table, select_by_rfecv),
+    "crossing": measure_crossing_size,
+}
 
 
 def print_summary(results):
-    print("| Method | Columns kept | Mean fraction kept | Loses over the tolerance | Worst loss | CPU seconds |")
-    print("|---|---|---|---|---|---|")
-    for method, rows in results.groupby("method", sort=False):
+    for method, rows in results.query("method != 'crossing'").groupby("method"):
         print(
-            f"| {method} | {rows['columns'].sum()} of {rows['width'].sum()} "
-            f"| {(rows['columns'] / rows['width']).mean():.0%} | {(rows['loss'] > TOLERANCE).sum()} of {len(rows)} "
-            f"| {100 * rows['loss'].max():.1f} | {rows['seconds'].sum():.0f} |"
+            f"{method}: {rows['columns'].sum()} of {rows['width'].sum():.0f} columns, {rows['seconds'].sum():.0f} s; "
+            f"over the tolerance on {(rows['loss'] > TOLERANCE).sum()} of {len(rows)}, "
+            f"worst loss {100 * rows['loss'].max():.1f} points"
         )
     for measure in ("columns", "seconds"):
         by_method = results.pivot_table(measure, "table", "method")
-        ratios = np.log(by_method["fsmeta"] / by_method["rfecv"])
-        low, mean, high = np.exp(ratios.mean() + np.array([-1.645, 0, 1.645]) * ratios.sem())
-        print(f"Geometric mean ratio of {measure}, fsmeta to RFECV: {mean:.2f} (90% interval {low:.2f} to {high:.2f})")
+        for method in by_method.columns.drop("fsmeta") if "fsmeta" in by_method else ():
+            ratios = np.log(by_method["fsmeta"] / by_method[method])
+            low, mean, high = np.exp(ratios.mean() + np.array([-1.645, 0, 1.645]) * ratios.sem())
+            print(f"Geometric mean of {measure}, fsmeta / {method}: {mean:.3f} (90% interval {low:.3f} to {high:.3f})")
 
 
-def main(corpus, output_directory):
-    output_directory.mkdir(parents=True, exist_ok=True)
-    names, records = list_tables(corpus), []
-    X, y = load_table(corpus / "data" / f"{names[0]}.parquet")
-    select_by_fsmeta(X[:200], y[:200])  # Imports and compilation are not timed.
-    for name in names:
-        X, y = load_table(corpus / "data" / f"{name}.parquet")
-        for method, select in METHODS.items():
-            if not (path := output_directory / f"{name}.{method}.json").exists():
-                path.write_text(json.dumps(measure_method(select, X, y)))
-            records.append({"table": name, "method": method, **json.loads(path.read_text())})
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("output_directory", type=Path)
+    parser.add_argument("suite", choices=SUITES)
+    parser.add_argument("--library", choices=ESTIMATORS, default="lightgbm")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--seed", type=int, default=1, help="Of the split. The search was developed on seed 0.")
+    parser.add_argument("--max-tables", type=int)
+    arguments = parser.parse_args()
+    (max_rows, condition), records = SUITES[arguments.suite], []
+    directory = arguments.output_directory / f"{arguments.suite}-{arguments.library}-{arguments.seed}"
+    directory.mkdir(parents=True, exist_ok=True)
+    for path, has_classes in list_tables(arguments.corpus, condition)[: arguments.max_tables]:
+        table = Table(path, has_classes, max_rows, arguments.library, arguments.seed)
+        if not records:  # Imports and compilation are not timed.
+            select_by_fsmeta(table, table.X[:500], table.y[:500])
+        for method in arguments.methods:
+            if not (result_path := directory / f"{path.stem}.{method}.json").exists():
+                result_path.write_text(json.dumps(METHODS[method](table)))
+            records.append({"table": path.stem, "method": method, **json.loads(result_path.read_text())})
             print(records[-1], file=sys.stderr)
     print_summary(pd.DataFrame(records))
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main()
