@@ -17,6 +17,7 @@ MIN_MENTIONED_ASSOCIATION = 0.3
 SIGNAL_FDR = 0.02  # For calling a dropped column related to the target, unless the answer states its own rate.
 BLOCK_COLUMNS, MAX_SCREENED_CELLS, MIN_SCREENED_ROWS = 400, 2_000_000, 2000
 MAX_PARTNERS, MAX_COMPARED_COLUMNS = 3, 200
+MAX_COMPARED_CELLS, MIN_COMPARED_ROWS = 50_000_000, 1000  # The cells are pairs of columns times rows.
 SCREENED_OUT = "Screened out: its relation to the target is within chance for this many columns."
 
 
@@ -49,13 +50,16 @@ def find_partners(
     kept = kept[np.argsort(q_values[kept], kind="stable")]
     kept = kept if len(dropped) <= MAX_COMPARED_COLUMNS else kept[:MAX_COMPARED_COLUMNS]
     compared = train.take_columns(np.concatenate([dropped, kept]))
+    max_rows = max(MAX_COMPARED_CELLS // (compared.width * min(len(dropped), len(kept))), MIN_COMPARED_ROWS)
+    if compared.n_rows > max_rows and not train.is_sparse:
+        compared = compared.take_rows(np.linspace(0, train.n_rows - 1, max_rows).astype(np.intp))
     if len(dropped) <= len(kept):
         matrix = np.array([compute_associations(compared, row)[len(dropped) :] for row in range(len(dropped))])
     else:
         matrix = np.array(
             [compute_associations(compared, row)[: len(dropped)] for row in range(len(dropped), compared.width)]
         ).T
-    chance = np.tanh(np.sqrt(2 * np.log(10 * len(kept)) / max(train.n_rows - 3, 1)))
+    chance = np.tanh(np.sqrt(2 * np.log(10 * len(kept)) / max(compared.n_rows - 3, 1)))
     threshold = max(chance, MIN_MENTIONED_ASSOCIATION)
     names, partners = train.columns.names, {}
     for column, row in zip(dropped.tolist(), matrix, strict=True):

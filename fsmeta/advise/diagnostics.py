@@ -76,7 +76,8 @@ def measure_column_effects(
 def measure_curve(train: TrainingSet, problem: SelectionProblem, model: RequestedModel, advice: Advice) -> list[Point]:
     """Cross-validate several sizes along the advised order or, if that takes no size, the model's default one."""
     space, limits, splits = problem.space, problem.limits, problem.get_splits(train)
-    sizes = np.unique(np.geomspace(1, np.clip(space.max_size, 1, MAX_SUBSET_SIZE), SIZE_COUNT).round().astype(int))
+    max_size = space.get_search_size(train.n_rows)
+    sizes = np.unique(np.geomspace(1, np.clip(max_size, 1, MAX_SUBSET_SIZE), SIZE_COUNT).round().astype(int))
     max_rows = limits.limit_rows(
         min(train.n_rows, limits.get_max_rows(train)),
         lambda count: (

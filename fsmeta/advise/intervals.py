@@ -50,12 +50,18 @@ def estimate_difference(
     distinct = np.unique(tested)  # A row that is tested repeatedly counts once.
     refit_variance = estimate.fold_values.var(ddof=1) if len(estimate.fold_values) > 1 else 0.0
     variance = len(tested) / len(distinct) * estimate.standard_error**2 + REFIT_VARIANCE_FACTOR * refit_variance
-    # Equal scores on few rows do not show a difference of zero, so the error is at least one row's contribution.
-    # A row of a rare class contributes most, as in a metric that weights the classes equally.
-    counts = np.bincount(training_set.task.get_class_strata(training_set.y[distinct]))
+    standard_error = np.maximum(np.sqrt(variance), compute_min_error(scorer, training_set, distinct))
+    return Difference(estimate.mean, float(standard_error), estimate.degrees_of_freedom)
+
+
+def compute_min_error(scorer: Scorer, training_set: TrainingSet, tested: np.ndarray) -> float:
+    """Return one row's contribution to a score, since equal scores on few rows do not show a difference of zero.
+
+    A row of a rare class contributes most, as in a metric that weights the classes equally.
+    """
+    counts = np.bincount(training_set.task.get_class_strata(training_set.y[np.unique(tested)]))
     counts = counts[counts > 0]
-    min_error = scorer.scale / (len(counts) * counts.min() if len(counts) == 2 else len(distinct))
-    return Difference(estimate.mean, float(np.maximum(np.sqrt(variance), min_error)), estimate.degrees_of_freedom)
+    return float(scorer.scale / (2 * counts.min() if len(counts) == 2 else counts.sum()))
 
 
 def estimate_optimism(fold_scores: Sequence[Sequence[np.ndarray]], seed: int) -> float:

@@ -31,6 +31,7 @@ class SelectionProblem:
     tolerance: float | None = None  # None for the default.
     fdr: float = 0.1
     has_exposure: bool = False  # Whether the target is a rate, and the weights hold its exposure.
+    is_measured: bool = True  # Otherwise a search computes a forecast only if it needs the ranking selectors.
     limits: WorkLimits = WorkLimits()  # noqa: RUF009
     # These apply only to the whole table, and are reset in an outer fold.
     splits: Sequence[Split] | None = None  # Those of the user's `cv`.

@@ -17,7 +17,10 @@ class _Columns(NamedTuple):
     centered: np.ndarray
     squares: np.ndarray
     is_present: np.ndarray | None  # Of shape (columns, rows), unless no value is missing.
-    indicators: dict[int, sparse.csr_array]  # Of shape (levels, rows), by nominal column. Missing is a level.
+    nominal: np.ndarray  # The indices of the nominal columns.
+    indicators: sparse.csr_array  # Of shape (rows, levels), for the levels of all of these. Missing is a level.
+    level_counts: np.ndarray  # The rows of each level.
+    offsets: np.ndarray  # Of each nominal column's first level, and then the total number of levels.
 
 
 class _SparseColumns:
@@ -41,15 +44,20 @@ def compute_associations(training_set: TrainingSet, column: int) -> np.ndarray:
     if training_set.is_sparse:
         return np.max([each.correlate_column(column) for each in training_set.get_or_compute(_prepare_sparse)], axis=0)
     prepared, associations = training_set.get_or_compute(_prepare_columns), np.zeros(training_set.width)
-    if (levels := prepared.indicators.get(column)) is not None:
-        associations[prepared.numeric] = _compute_correlation_ratios(levels, prepared, slice(None))
-        for other, other_levels in prepared.indicators.items():
-            associations[other] = _compute_cramers_v(levels, other_levels)
+    if training_set.columns.n_levels[column]:
+        index = int(np.searchsorted(prepared.nominal, column))
+        codes = prepared.indicators.indices[index :: len(prepared.nominal)] - prepared.offsets[index]
+        levels = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+        between = _compute_level_squares(levels, prepared, slice(None)).sum(axis=0)
+        associations[prepared.numeric] = _divide_to_root(between, prepared.squares[0].sum(axis=1))
+        associations[prepared.nominal] = _compute_cramers_v(levels, prepared)
         return associations
     index = int(np.searchsorted(prepared.numeric, column))
     associations[prepared.numeric] = _compute_correlations(prepared, index)
-    for other, levels in prepared.indicators.items():
-        associations[other] = _compute_correlation_ratios(levels, prepared, slice(index, index + 1))[0]
+    if len(prepared.nominal):
+        squares = _compute_level_squares(prepared.indicators.T, prepared, slice(index, index + 1))[:, 0]
+        between = np.add.reduceat(squares, prepared.offsets[:-1])
+        associations[prepared.nominal] = _divide_to_root(between, prepared.squares[0, index].sum())
     return associations
 
 
@@ -73,11 +81,15 @@ def _prepare_columns(training_set: TrainingSet) -> _Columns:
     centered[:, ~is_present] = 0
     centered -= centered.sum(axis=2, keepdims=True) / np.maximum(is_present.sum(axis=1, keepdims=True), 1)
     centered *= is_present & ~training_set.constant[numeric, None]
-    indicators = {}
-    for column in training_set.columns.levels:
-        codes = np.unique(np.nan_to_num(by_column[column], nan=-1), return_inverse=True)[1]
-        indicators[column] = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
-    return _Columns(numeric, centered, centered**2, None if is_present.all() else 1.0 * is_present, indicators)
+    nominal = np.flatnonzero(training_set.columns.n_levels)
+    codes = np.empty((by_column.shape[1], len(nominal)), np.intp)
+    for index, column in enumerate(nominal.tolist()):
+        codes[:, index] = pd.factorize(by_column[column], use_na_sentinel=False)[0]
+    offsets = np.append(0, np.cumsum(codes.max(axis=0) + 1))
+    indices, row_offsets = (codes + offsets[:-1]).ravel(), np.arange(len(codes) + 1) * len(nominal)
+    indicators = sparse.csr_array((np.ones(codes.size), indices, row_offsets), shape=(len(codes), offsets[-1]))
+    weights = None if is_present.all() else 1.0 * is_present
+    return _Columns(numeric, centered, centered**2, weights, nominal, indicators, np.bincount(indices), offsets)
 
 
 def _compute_correlations(prepared: _Columns, index: int) -> np.ndarray:
@@ -95,16 +107,17 @@ def _compute_correlations(prepared: _Columns, index: int) -> np.ndarray:
     return _divide_to_root(products**2, variances * own_variances).max(axis=0)
 
 
-def _compute_correlation_ratios(levels: sparse.csr_array, prepared: _Columns, columns: slice) -> np.ndarray:
+def _compute_level_squares(levels: sparse.sparray, prepared: _Columns, columns: slice) -> np.ndarray:
+    """Return each level's part of the sum of squares between levels, for each of the numeric `columns`."""
     counts = levels.sum(axis=1)[:, None] if prepared.is_present is None else levels @ prepared.is_present[columns].T
-    between = ((levels @ prepared.centered[0, columns].T) ** 2 / np.maximum(counts, 1)).sum(axis=0)
-    return _divide_to_root(between, prepared.squares[0, columns].sum(axis=1))
+    return (levels @ prepared.centered[0, columns].T) ** 2 / np.maximum(counts, 1)
 
 
-def _compute_cramers_v(first: sparse.csr_array, second: sparse.csr_array) -> float:
-    table = (first @ second.T).tocoo()
-    phi_squared = (table.data**2 / (first.sum(axis=1)[table.row] * second.sum(axis=1)[table.col])).sum() - 1
-    return float(_divide_to_root(np.array(phi_squared), np.array(min(table.shape) - 1.0)))
+def _compute_cramers_v(levels: sparse.csr_array, prepared: _Columns) -> np.ndarray:
+    table = (levels @ prepared.indicators).tocoo()
+    cells = table.data**2 / (levels.sum(axis=1)[table.row] * prepared.level_counts[table.col])
+    phi_squared = np.add.reduceat(np.bincount(table.col, cells), prepared.offsets[:-1]) - 1
+    return _divide_to_root(phi_squared, np.minimum(levels.shape[0], np.diff(prepared.offsets)) - 1.0)
 
 
 def _divide_to_root(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from fsmeta.data.training_set import TrainingSet
 _COST_TOLERANCE = 1 + 1e-9  # A sum of costs may exceed its exact value by rounding.
 _MIN_COST_FRACTION = 0.01  # The weight of a free column, relative to the cheapest other one.
 _MIN_SEARCH_SIZE = 200
+_MIN_COST_STEPS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,7 @@ class ColumnSpace:
     @cached_property
     def max_size(self) -> int:
         """An upper bound on the number of columns that a feasible subset has beside the required ones."""
-        optional = np.setdiff1d(self.units, self.units[self.required_columns])
+        optional = self._optional_units
         sizes, costs = np.bincount(self.units)[optional], self.unit_costs[optional]
         order = np.argsort(costs / sizes)
         spent = self.compute_cost(self.required_columns) + np.cumsum(costs[order]) - costs[order]
@@ -95,7 +96,15 @@ class ColumnSpace:
 
     def get_search_size(self, row_count: int) -> int:
         """Return the largest size to try. Under `max_correlation`, each kept column costs a pass over the table."""
+        if self.is_sized_by_cost:
+            return self._cost_step_count
         return self.max_size if self.max_correlation is None else min(self.max_size, max(row_count, _MIN_SEARCH_SIZE))
+
+    @cached_property
+    def is_sized_by_cost(self) -> bool:
+        """Whether the size of a subset in a search measures its cost. It cannot if that ignores some of the units."""
+        costs = self.unit_costs[self._optional_units]
+        return bool(self.minimizes_cost and not self.has_limits and len(costs) and costs.all())
 
     def find_indices(self, names: Sequence[str]) -> np.ndarray:
         """Return the ascending indices of those of `names` that selection sees."""
@@ -129,6 +138,16 @@ class ColumnSpace:
                 subset.add_unit(unit)
         return np.flatnonzero(subset.is_kept)
 
+    def take_sized_prefix(self, order: np.ndarray, size: int, train: TrainingSet) -> np.ndarray:
+        """Like `take_prefix`, for a size of a search. If that is by cost, half the size has a quarter of the cost."""
+        if self.is_sized_by_cost and size:
+            units = np.array(list(dict.fromkeys(self.units[order].tolist())))
+            units = units[np.isin(units, self._optional_units)]
+            max_cost = self.unit_costs[self._optional_units].sum() * (size / self._cost_step_count) ** 2
+            unit_count = np.searchsorted(self.unit_costs[units].cumsum(), max_cost * _COST_TOLERANCE)
+            size = int(self._unit_sizes[units[: max(unit_count, 1)]].sum())
+        return self.take_prefix(order, size, train)
+
     def get_members(self, unit: int) -> np.ndarray:
         return self._members.get(unit, np.array([unit]))
 
@@ -140,6 +159,14 @@ class ColumnSpace:
                 other = subset[index + 1 + associations.argmax()]
                 return self.names[column], self.names[other], float(associations.max())
         return None
+
+    @property
+    def _cost_step_count(self) -> int:
+        return max(self.max_size, _MIN_COST_STEPS)
+
+    @cached_property
+    def _optional_units(self) -> np.ndarray:
+        return np.setdiff1d(self.units, self.units[self.required_columns])
 
     @cached_property
     def _unit_sizes(self) -> np.ndarray:

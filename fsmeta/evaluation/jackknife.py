@@ -55,6 +55,18 @@ def estimate_mean(fold_scores: Sequence[np.ndarray]) -> MeanEstimate:
     return MeanEstimate(float(values.mean()), float(np.sqrt(fold_variance / len(values))), degrees_of_freedom, values)
 
 
+def estimate_correlations(differences: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
+    """Return the correlations among the errors of several differences from one reference, each given by fold."""
+    replicates = np.array([np.concatenate([fold[1:] - fold[0] for fold in each]) for each in differences])
+    replicates = np.nan_to_num(replicates, posinf=0, neginf=0)
+    norms = np.linalg.norm(replicates, axis=1)
+    # A difference without replicates that vary shares the reference's error, which is half of its variance.
+    directions = replicates / np.where(norms > 0, norms, 1)[:, None]
+    correlations = directions @ directions.T + 0.5 * np.outer(norms == 0, norms == 0)
+    np.fill_diagonal(correlations, 1)
+    return correlations
+
+
 def _assign_blocks(rows: RowData, task: Task, block_count: int, seed: int) -> np.ndarray:
     rng = np.random.default_rng(seed)
     if rows.groups is not None:

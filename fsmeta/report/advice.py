@@ -8,7 +8,7 @@ import pandas as pd
 from fsmeta.advise.column_reasons import SCREENED_OUT
 from fsmeta.advise.recommendation import Recommendation
 from fsmeta.advise.schema import Advice, ColumnEvidence, Point
-from fsmeta.advise.search.paths import PATH_NAMES
+from fsmeta.advise.search.paths import FOLD_INDEX, PATH_NAMES
 from fsmeta.advise.text import formatting, sentences
 from fsmeta.advise.text.phrases import describe_compact_estimate
 from fsmeta.io.options import ReadOptions
@@ -63,7 +63,7 @@ def generate_script(recommendation: Recommendation, advice: Advice, source: str,
     is_reproducible = not (
         recommendation.has_fixed_columns or space.withheld or space.is_constrained or space.covariates
     )
-    is_reproducible &= advice.selector not in PATH_NAMES and not dataset.rows.has_metadata
+    is_reproducible &= not (advice.selector in PATH_NAMES or FOLD_INDEX in advice.settings or dataset.rows.has_metadata)
     if advice.selector != "none" and is_reproducible:
         size = {} if advice.size == AUTO else {"k": len(advice.columns)}
         settings = {"task": task, "random_state": recommendation.seed} | advice.settings | size

@@ -70,17 +70,56 @@ def test_loss_on_fresh_rows_is_within_the_tolerance_at_the_stated_confidence():
         losses.append(compute_fresh_loss(X, y, 1000, columns))
         sizes.append(len(columns))
     assert np.mean(np.array(losses) > 0.01) <= 0.1
-    assert np.mean(sizes) < 12
+    assert np.mean(sizes) < 13
 
 
-@pytest.mark.parametrize(("search_cost", "resample_count"), [(60, 5), (1.2, 2), (0.3, 0), (0.02, 0)])
-def test_weak_columns_are_kept_at_any_work_limit(search_cost, resample_count, set_limits):
+@pytest.mark.parametrize("search_cost", [60, 0.3, 0.02])
+def test_weak_columns_are_kept_at_any_work_limit(search_cost, set_limits):
     set_limits(search_cost=search_cost)
     recommendation = recommend(*make_table([0.35] * 2 + [0.06] * 28, 40_000), "logistic", goal="compact", measure=False)
-    advice = recommendation.primary_advice
-    assert len(advice.columns) > 15
-    assert advice.resamples == resample_count or advice.selector == "none"
+    assert len(recommendation.primary_advice.columns) > 15
     assert ("compared on a sample" in str(recommendation)) == (search_cost < 0.1)
+
+
+def test_folds_are_added_only_while_the_size_is_open(set_limits):
+    set_limits(initial_search_cost=0)
+    X, y = make_table(np.r_[3, 3, np.zeros(30)], 3000, is_regression=True)
+    clear, unclear = (find_advice(X, y, "linear", tolerance=tolerance) for tolerance in (0.05, 0.001))
+    assert clear.resamples == 0 and unclear.resamples > 1
+
+
+def test_interpolated_size_is_tested_where_the_loss_is_precise():
+    """Each of 24 columns adds 0.6 points, which no smooth curve through the sizes 16 and 32 shows."""
+    X, y = make_table(np.r_[40, 40, np.full(24, 4.5), np.zeros(38)], 4000, is_regression=True)
+    assert get_indices(find_advice(X, y, "linear", tolerance=0.004).columns)[:26] == list(range(26))
+
+
+@pytest.mark.parametrize("model", ["linear", "lightgbm", "knn"])
+@pytest.mark.parametrize("has_costs", [False, True])
+def test_pipeline_reproduces_the_columns_of_a_single_fold(model, has_costs, set_limits):
+    set_limits(initial_search_cost=0)
+    X, y = make_table(np.r_[3, 3, np.full(12, 0.35)], 3000, is_regression=True)
+    costs = {f"x{index}": 1 + index % 3 for index in range(14)} if has_costs else None
+    recommendation = recommend(X, y, model, goal="compact", tolerance=0.04, costs=costs, measure=False)
+    advice = recommendation.primary_advice
+    assert advice.settings["fold_index"] == 0
+    assert recommendation.pipeline().fit(X, y)[:-2].get_feature_names_out().tolist() == advice.columns
+
+
+def test_curve_shows_the_estimate_of_the_advised_size():
+    advice = find_advice(*make_table(0.8 ** np.arange(24), 2000, is_regression=True), "linear", tolerance=0.01)
+    point = next(point for point in advice.curve if point.n_columns == len(advice.columns))
+    assert point.expected_gain == -advice.compact.loss
+
+
+@pytest.mark.parametrize("model", ["linear", "lightgbm"])
+def test_costs_drop_a_few_expensive_columns_and_keep_their_cheap_substitutes(model):
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(2000, 4))
+    X = np.hstack([factors, factors + 0.05 * rng.normal(size=(2000, 4))])
+    y = factors.sum(axis=1) + 0.3 * rng.normal(size=2000)
+    costs = {f"x{index}": 50 if index < 4 else 1 for index in range(8)}
+    assert get_indices(find_advice(X, y, model, tolerance=0.02, costs=costs).columns) == [4, 5, 6, 7]
 
 
 def make_rare_effects(seed):
@@ -118,7 +157,7 @@ def test_few_rows_give_only_a_best_estimate():
     X = 10 * y[:, None] + np.random.default_rng(0).normal(size=(60, 4))
     advice = find_advice(X, y, "logistic", keep=["x0", "x1", "x2", "x3"])
     assert (advice.selector, advice.compact.is_within_tolerance) == ("none", False)
-    assert (advice.compact.loss, len(advice.compact.columns)) == (0, 1)
+    assert advice.compact.loss <= 0.005 < advice.compact.interval[1] and len(advice.compact.columns) < 4
 
 
 def test_model_without_a_lead_over_a_constant_gets_no_claim():

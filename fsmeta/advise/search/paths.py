@@ -11,6 +11,7 @@ import numpy as np
 from fsmeta import selectors
 from fsmeta.advise.limits import WorkLimits
 from fsmeta.advise.models import LINEAR_MODELS, TREE_MODELS, RequestedModel
+from fsmeta.advise.problem import FOLD_COUNT, make_default_splits
 from fsmeta.data.column_space import ColumnSpace
 from fsmeta.data.dependence.group_screening import screen_group_columns
 from fsmeta.data.training_set import TrainingSet
@@ -23,6 +24,8 @@ from fsmeta.selectors.constrained.ordering import Ordering
 
 OWN_IMPORTANCE = "own-importance"
 PATH_NAMES = (OWN_IMPORTANCE, *ORDER_METHODS)  # The selectors that are not in the registry.
+# Settings that record how a search selected: its size, if by cost, and the fold that ordered the columns.
+COST_SIZE, FOLD_INDEX = "cost_size", "fold_index"
 
 type SelectorSpec = tuple[str, Mapping[str, Any]]  # A name, and settings.
 
@@ -56,12 +59,17 @@ def get_sizing_order(model: RequestedModel) -> str | None:
     return FORWARD if model.family in LINEAR_MODELS else COMPARISON if model.family in TREE_MODELS else None
 
 
+def omit_search_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key not in (COST_SIZE, FOLD_INDEX)}
+
+
 def make_path(
     name: str, settings: Mapping[str, Any], evaluator: SubsetEvaluator, estimator: Any, space: ColumnSpace, seed: int
 ) -> Path:
     """Make the path `name` on the training rows of `evaluator`."""
+    settings = omit_search_settings(settings)
     if name == OWN_IMPORTANCE:
-        return EliminationPath(evaluator, estimator)
+        return EliminationPath(evaluator, estimator, space)
     if name in ORDER_METHODS:
         return ConstrainedPath(evaluator.train, name, space, seed)
     return RankingPath(_subsample_rows(evaluator.train, WorkLimits.ranking_rows, seed), name, settings, seed)
@@ -71,14 +79,16 @@ def select_columns(
     name: str, size: str, settings: Mapping[str, Any], train: TrainingSet, estimator: Any, space: ColumnSpace, seed: int
 ) -> np.ndarray:
     """Run a path or a registered selector. `size` is a size label, and a count includes the required columns."""
-    candidate = Candidate(name, size, json.dumps(settings, sort_keys=True))
+    if FOLD_INDEX in settings:
+        splits = make_default_splits(train, FOLD_COUNT, seed)
+        train = train.take_rows(splits[min(settings[FOLD_INDEX], len(splits) - 1)].train)
+    candidate = Candidate(name, size, json.dumps(omit_search_settings(settings), sort_keys=True))
     if name not in PATH_NAMES and not replace(space, max_count=None).is_constrained:
         return select_subsets([candidate], train, seed)[0]
-    count = candidate.resolve_count(train.width) - len(space.required_columns)
+    count = settings.get(COST_SIZE, candidate.resolve_count(train.width) - len(space.required_columns))
     evaluator = SubsetEvaluator(train, None, train.n_classes, resolve_scorer(None, train), has_importances=True)
-    return space.take_prefix(
-        make_path(name, settings, evaluator, estimator, space, seed).rank_columns(count), count, train
-    )
+    order = make_path(name, settings, evaluator, estimator, space, seed).rank_columns(count)
+    return (space.take_sized_prefix if COST_SIZE in settings else space.take_prefix)(order, count, train)
 
 
 def count_ordering_rows(train: TrainingSet, row_count: int) -> int:
@@ -94,19 +104,26 @@ def _subsample_rows(train: TrainingSet, max_rows: int, seed: int) -> TrainingSet
 class EliminationPath:
     """Refit `estimator` at each of `list_halving_sizes`. A size gets the order from the fit at the next larger one.
 
-    The subset of a size therefore does not depend on which other sizes are requested.
+    The subset of a size therefore does not depend on which other sizes are requested. A unit's priority is its
+    importance divided by its weight.
     """
 
-    def __init__(self, evaluator: SubsetEvaluator, estimator: Any) -> None:
-        self._evaluate_subset, self._width = partial(evaluator.evaluate_subset, estimator), evaluator.train.width
+    def __init__(self, evaluator: SubsetEvaluator, estimator: Any, space: ColumnSpace) -> None:
+        self.train, self.space = evaluator.train, space
+        self._evaluate_subset = partial(evaluator.evaluate_subset, estimator)
+        self._sizes = list_halving_sizes(space.get_search_size(self.train.n_rows))
+        self._orders = [np.random.default_rng(0).permutation(self.train.width)]  # The first breaks ties.
 
     def rank_columns(self, size: int) -> np.ndarray:
-        order = np.random.default_rng(0).permutation(self._width)  # It breaks ties.
-        for count in (each for each in list_halving_sizes(self._width) if each > size):
-            importances = self._evaluate_subset(subset := np.sort(order[:count])).importances
-            if importances is not None:
-                order[:count] = order[np.argsort(-importances[np.searchsorted(subset, order[:count])], kind="stable")]
-        return order
+        fit_count, units = sum(each > size for each in self._sizes), self.space.units
+        for fitted_size in self._sizes[len(self._orders) - 1 : fit_count]:
+            subset = self.space.take_sized_prefix(order := self._orders[-1].copy(), fitted_size, self.train)
+            if (importances := self._evaluate_subset(subset).importances) is not None:
+                priorities = np.bincount(units[subset], importances, self.train.width) / self.space.unit_weights
+                leading = order[is_fitted := np.isin(order, subset)]
+                order[is_fitted] = leading[np.argsort(-priorities[units[leading]], kind="stable")]
+            self._orders.append(order)
+        return self._orders[fit_count]
 
 
 class RankingPath:
@@ -145,4 +162,5 @@ def eliminate_columns(evaluator: SubsetEvaluator, estimator: Any, size: int) -> 
     """Return the `size` columns that `EliminationPath` keeps, or all if `estimator` has no importances."""
     if evaluator.evaluate_subset(estimator, all_columns := np.arange(evaluator.train.width)).importances is None:
         return all_columns
-    return np.sort(EliminationPath(evaluator, estimator).rank_columns(size)[:size])
+    path = EliminationPath(evaluator, estimator, ColumnSpace(evaluator.train.columns.names))
+    return np.sort(path.rank_columns(size)[:size])

@@ -13,6 +13,7 @@ from fsmeta.advise.schema import Point
 from fsmeta.advise.search.paths import Path, SelectorSpec, make_path
 from fsmeta.advise.search.plan import SearchPlan
 from fsmeta.advise.search.rare_effects import find_rare_effects
+from fsmeta.data.splits import Split
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.subset_evaluator import FitError, SubsetEvaluator
 from fsmeta.exceptions import InputError
@@ -33,26 +34,30 @@ class Curve:
 
 class CurvePoint(NamedTuple):
     curve: Curve
-    size: int  # The number of columns beside the required ones.
-    subsets: list[np.ndarray]  # By fold.
+    size: int  # The number of columns beside the required ones, or a measure of their cost.
     gain: Difference  # Over all columns.
+    differences: Sequence[np.ndarray] = ()  # From all columns, by fold, with the jackknife's replicates.
 
 
 class SizeSearch:
     def __init__(self, train: TrainingSet, problem: SelectionProblem, model: RequestedModel, plan: SearchPlan) -> None:
-        """Fit all columns in each fold of `plan`. Raise InputError if that fails."""
+        """Fit all columns in the initial folds of `plan`. Raise InputError if that fails."""
         self.train, self.problem, self.model, self.plan = train, problem, model, plan
         self.failures: list[str] = []
-        options = {"fold_count": len(plan.splits), "seed": problem.seed, "has_importances": True}
-        self._evaluators = [SubsetEvaluator.from_split(train, each, problem.scorer, **options) for each in plan.splits]
+        self.splits = plan.initial_splits
+        self._options = {"fold_count": max(len(self.splits), 2), "seed": problem.seed, "has_importances": True}
+        self._evaluators = list(map(self._make_evaluator, self.splits))
         self._final_evaluator = SubsetEvaluator(train, None, train.n_classes, problem.scorer, has_importances=True)
-        self._leads: list[Difference] = []
         self._mapper, all_columns = problem.get_mapper(model), np.arange(train.width)
         try:
-            self._baseline = self._score_subsets([all_columns] * len(plan.splits))
+            self._score_baseline()
         except FitError as error:
             raise make_unfittable_error(model.name, error) from None
         self.has_importances = self._evaluators[0].evaluate_subset(model.estimator, all_columns).importances is not None
+
+    @property
+    def tested_rows(self) -> np.ndarray:
+        return np.concatenate([split.test for split in self.splits])
 
     @property
     def fit_count(self) -> int:
@@ -80,38 +85,60 @@ class SizeSearch:
                 break
         return curves
 
-    def score_size(self, curve: Curve, size: int) -> CurvePoint | None:
-        """Score the subsets of `size` in every fold. If any fails, record the failure and return None."""
+    def add_fold(self, curves: Sequence[Curve]) -> bool:
+        """Add the next fold of the plan, and remove the points of `curves`. Return False if there is none to add."""
+        if len(self.splits) == len(self.plan.splits):
+            return False
+        evaluator = self._make_evaluator(split := self.plan.splits[len(self.splits)])
+        try:
+            evaluator.evaluate_subset(self.model.estimator, np.arange(self.train.width))
+            paths = [self._make_path(curve.selector, curve.settings, evaluator) for curve in curves]
+        except (FitError, InputError) as error:
+            self.failures.append(f"fold {len(self.splits) + 1}: {error}")
+            return False
+        self.splits, self._evaluators = [*self.splits, split], [*self._evaluators, evaluator]
+        for curve, path in zip(curves, paths, strict=True):
+            curve.paths, curve.points = [*curve.paths, path], {}
+        self._score_baseline()
+        return True
+
+    def select_subsets(self, curve: Curve, size: int) -> list[np.ndarray]:
+        """Return the subset of `size` in each fold."""
 
         def select_subset(path: Path, evaluator: SubsetEvaluator) -> np.ndarray:
-            return self.problem.space.take_prefix(path.rank_columns(size), size, evaluator.train)
+            return self.problem.space.take_sized_prefix(path.rank_columns(size), size, evaluator.train)
 
+        return list(self._mapper(select_subset, curve.paths, self._evaluators))
+
+    def score_size(self, curve: Curve, size: int) -> CurvePoint | None:
+        """Score the subsets of `size` in every fold. If any fails, record the failure and return None."""
         try:
-            subsets = list(self._mapper(select_subset, curve.paths, self._evaluators))
-            gain = self._estimate_gain(self._score_subsets(subsets), self._baseline)
-            curve.points[size] = CurvePoint(curve, size, subsets, gain)
+            scores = self._score_subsets(self.select_subsets(curve, size))
+            differences = list(map(np.subtract, scores, self._baseline, strict=True))
+            curve.points[size] = CurvePoint(curve, size, self._estimate_gain(differences, None), differences)
         except (FitError, InputError) as error:
-            self.failures.append(f"{size:,} columns by {curve.selector}: {error}")
+            subset = "a subset" if self.problem.space.is_sized_by_cost else f"{size:,} columns"
+            self.failures.append(f"{subset} by {curve.selector}: {error}")
             curve.points[size] = None
         return curve.points[size]
 
-    def select_final_subset(self, point: CurvePoint, tolerance: float | None) -> np.ndarray | None:
-        """Select from all rows as `point` did in each fold. If that fails, record the failure and return None.
+    def select_final_subset(self, point: CurvePoint, tolerance: float | None) -> tuple[np.ndarray, int] | None:
+        """Select from all rows as `point` did in each fold, and also return the size. A failure gives None.
 
         With a `tolerance`, the subset extends along the order to the last column with a rare effect that may exceed it.
         """
         curve, space = point.curve, self.problem.space
-        try:  # A single fold has tested its own order, and ordering again would double the cost.
+        try:  # Where one fold may be enough, ordering again would add up to as much as the search costs.
             path = curve.paths[0]
-            if len(curve.paths) > 1:
+            if len(self.plan.initial_splits) > 1:
                 path = self._make_path(curve.selector, curve.settings, self._final_evaluator)
-            subset = space.take_prefix(path.rank_columns(point.size), point.size, self.train)
+            subset = space.take_sized_prefix(path.rank_columns(point.size), point.size, self.train)
             rare = self._find_rare_effects(subset, tolerance) if tolerance is not None else subset[:0]
             size = point.size
-            while not np.isin(rare, subset).all() and size < space.max_size:
+            while not np.isin(rare, subset).all() and size < space.get_search_size(self.train.n_rows):
                 size += 1 + int(size * RARE_EFFECT_STEP)
-                subset = space.take_prefix(path.rank_columns(size), size, self.train)
-            return subset
+                subset = space.take_sized_prefix(path.rank_columns(size), size, self.train)
+            return subset, size
         except (FitError, InputError) as error:
             self.failures.append(f"{curve.selector} on all rows: {error}")
             return None
@@ -121,7 +148,8 @@ class SizeSearch:
         space, all_columns = self.problem.space, np.arange(self.train.width)
         points = {len(all_columns): Point("none", len(all_columns), 0.0, 0.0, 0.0, space.compute_cost(all_columns))}
         for point in (point for point in curve.points.values() if point and np.isfinite(point.gain.half_width)):
-            count, cost = (np.mean(list(map(measure, point.subsets))) for measure in (len, space.compute_cost))
+            subsets = self.select_subsets(curve, point.size)
+            count, cost = (np.mean(list(map(measure, subsets))) for measure in (len, space.compute_cost))
             gain, interval = round_score(point.gain.mean), point.gain.get_interval(1)
             points.setdefault(round(count), Point(curve.selector, round(count), gain, *interval, round_score(cost)))
         return [points[count] for count in sorted(points)]
@@ -136,8 +164,15 @@ class SizeSearch:
             return rare if importances is None else np.intersect1d(rare, extended[importances > 0])
         return rare
 
+    def _make_evaluator(self, split: Split) -> SubsetEvaluator:
+        return SubsetEvaluator.from_split(self.train, split, self.problem.scorer, **self._options)
+
     def _make_path(self, name: str, settings: Mapping[str, Any], evaluator: SubsetEvaluator) -> Path:
         return make_path(name, settings, evaluator, self.model.estimator, self.problem.space, self.problem.seed)
+
+    def _score_baseline(self) -> None:
+        self._leads: list[Difference] = []
+        self._baseline = self._score_subsets([np.arange(self.train.width)] * len(self.splits))
 
     def _score_subsets(self, subsets: Sequence[np.ndarray]) -> list[np.ndarray]:
         def score_subset(evaluator: SubsetEvaluator, subset: np.ndarray) -> np.ndarray:
@@ -148,9 +183,8 @@ class SizeSearch:
         self._leads += [lead] if np.isfinite(lead.mean) else []
         return scores
 
-    def _estimate_gain(self, scores: Sequence[np.ndarray], references: Sequence[np.ndarray]) -> Difference:
-        tested = np.concatenate([split.test for split in self.plan.splits])
-        return estimate_difference(scores, references, self.problem.scorer, self.train, tested)
+    def _estimate_gain(self, scores: Sequence[np.ndarray], references: Sequence[np.ndarray] | None) -> Difference:
+        return estimate_difference(scores, references, self.problem.scorer, self.train, self.tested_rows)
 
 
 def make_unfittable_error(name: str, error: Exception) -> InputError:

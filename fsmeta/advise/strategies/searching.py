@@ -12,10 +12,10 @@ from fsmeta.advise.fold_results import Subsets
 from fsmeta.advise.forecast.forecaster import Forecaster
 from fsmeta.advise.intervals import round_score
 from fsmeta.advise.models import RequestedModel
-from fsmeta.advise.problem import SelectionProblem
+from fsmeta.advise.problem import FOLD_COUNT, SelectionProblem
 from fsmeta.advise.schema import LossEstimate, Point
 from fsmeta.advise.search.choices import CONFIDENCE, Choice, RankingSource, find_best_subset
-from fsmeta.advise.search.paths import ConstrainedPath, SelectorSpec, get_sizing_order
+from fsmeta.advise.search.paths import COST_SIZE, FOLD_INDEX, ConstrainedPath, SelectorSpec, get_sizing_order
 from fsmeta.advise.search.plan import SearchPlan, estimate_order_cost, plan_search
 from fsmeta.advise.search.size_search import SizeSearch
 from fsmeta.advise.strategies.base import Outcome, Selection, build_advice, build_outcome, make_forecaster
@@ -37,11 +37,13 @@ class _SearchResult(NamedTuple):
     fit_count: int = 0
     failure: str = ""
     curve: Sequence[Point] = ()
+    fold_subsets: Sequence[np.ndarray] = ()  # Those of `choice.chosen`.
 
 
 def iter_search_outcomes(choose: ChoiceFunction, train: TrainingSet, problem: SelectionProblem) -> Iterator[Outcome]:
     """Yield an outcome before the first search and after each. A model without a result yet keeps all columns."""
-    forecaster, unsearched = make_forecaster(train, problem), _SearchResult(np.arange(train.width))
+    get_forecaster, unsearched = cache(lambda: make_forecaster(train, problem)), _SearchResult(np.arange(train.width))
+    forecaster = get_forecaster() if problem.is_measured or len(problem.models) > 1 else None
     plans = {model.name: _plan_work(choose, train, problem, model) for model in problem.models}
     selections = {name: _build_selection(name, unsearched, train, problem, forecaster) for name in plans}
     sampled = [name for name, plan in plans.items() if plan.is_subsampled]
@@ -51,12 +53,12 @@ def iter_search_outcomes(choose: ChoiceFunction, train: TrainingSet, problem: Se
 
     def search_model(model: RequestedModel) -> _SearchResult:
         problem.log(f"Searching for the columns of {model.name}")
-        own_problem = problem if len(plans[model.name].splits) > 1 else replace(problem, mapper=map)
-        return _search_model(choose, train, own_problem, model, plans[model.name], lambda: forecaster)
+        own_problem = problem if len(plans[model.name].initial_splits) > 1 else replace(problem, mapper=map)
+        return _search_model(choose, train, own_problem, model, plans[model.name], get_forecaster)
 
     # A search on a single fold has no folds to distribute over the threads, so such models are distributed instead.
     models = sorted(problem.models, key=lambda model: model.estimate_fit_seconds(train, train.n_rows, train.width))
-    parallel = [model for model in models if model.is_known and len(plans[model.name].splits) <= 1]
+    parallel = [model for model in models if model.is_known and len(plans[model.name].initial_splits) <= 1]
     batches: list[tuple[RequestedModel, ...]] = [(model,) for model in models if model not in parallel]
     batches += batched(parallel, max(problem.limits.search_cells // train.columns.values.size, 1), strict=False)
     for batch in batches:
@@ -89,9 +91,11 @@ def _plan_work(
     choose: ChoiceFunction, train: TrainingSet, problem: SelectionProblem, model: RequestedModel
 ) -> SearchPlan:
     """The best subset within limits needs no comparison with all columns, so a sizing order needs no splits."""
-    if choose is find_best_subset and problem.space.has_limits and (name := get_sizing_order(model)):
+    if choose is not find_best_subset:
+        return plan_search(train, problem, model)
+    if problem.space.has_limits and (name := get_sizing_order(model)):
         return SearchPlan([], estimate_order_cost(train, model, name, train.n_rows))
-    return plan_search(train, problem, model)
+    return plan_search(train, problem, model)._replace(initial_fold_count=None)
 
 
 def _select_without_search(train: TrainingSet, problem: SelectionProblem, model: RequestedModel) -> _SearchResult:
@@ -123,28 +127,30 @@ def _search_model(
             raise
         return _SearchResult(all_columns, failure=str(error))
     choice = choose(search, list_rankings)
-    subset = (
-        search.select_final_subset(choice.best_estimate, choice.tolerance if choice.is_within_tolerance else None)
-        if choice.best_estimate
-        else None
-    )
+    tolerance = choice.tolerance if choice.is_within_tolerance else None
+    subset, size = (choice.best_estimate and search.select_final_subset(choice.best_estimate, tolerance)) or (None, 0)
     failure = next(iter(search.failures), "")
     if subset is None:
         if problem.space.has_limits:
             raise InputError(f"{model.name} failed on every subset that meets the constraints: {failure}")
         choice = Choice(None, None, choice.tolerance)
-    curve = search.describe_curve(choice.best_estimate.curve) if choice.best_estimate else []
-    result = _SearchResult(all_columns, ("none", {}), choice, subset, search.fit_count, failure, curve)
+    points = search.describe_curve(choice.best_estimate.curve) if choice.best_estimate else []
+    result = _SearchResult(all_columns, ("none", {}), choice, subset, search.fit_count, failure, points)
     if choice.chosen is None or subset is None:
         return result
-    selector = choice.chosen.curve.selector, choice.chosen.curve.settings
-    return result._replace(subset=subset, selector=selector)
+    curve, settings = choice.chosen.curve, dict(choice.chosen.curve.settings)
+    if problem.space.is_sized_by_cost:
+        settings[COST_SIZE] = size
+    if len(plan.initial_splits) == 1 and not problem.splits:
+        settings[FOLD_INDEX] = 0 if train.times is None else FOLD_COUNT - 1
+    fold_subsets = search.select_subsets(curve, choice.chosen.size)
+    return result._replace(subset=subset, selector=(curve.selector, settings), fold_subsets=fold_subsets)
 
 
 def _build_selection(
     name: str, result: _SearchResult, train: TrainingSet, problem: SelectionProblem, forecaster: Forecaster | None
 ) -> Selection:
-    (chosen, estimate, tolerance, is_within_tolerance), subset = result.choice, result.subset
+    (_, estimate, tolerance, is_within_tolerance), subset = result.choice, result.subset
     selector, settings = result.selector
     advice = build_advice(name, forecaster, problem, subset, selector, str(len(subset)))
     advice = replace(
@@ -152,9 +158,9 @@ def _build_selection(
     )
     if advice.selector != "none":
         advice = replace(advice, settings=dict(settings), droppable=(train.width - len(subset)) * is_within_tolerance)
-        if chosen and len(chosen.subsets) > 1:
+        if len(result.fold_subsets) > 1:
             sample = subsample_rows(train, MAX_LANDMARK_ROWS, MAX_LANDMARK_CELLS, problem.seed)
-            advice = replace(advice, **describe_stability(sample, subset, chosen.subsets))
+            advice = replace(advice, **describe_stability(sample, subset, result.fold_subsets))
     elif result.fit_count and not forecaster:
         advice = replace(advice, verdict="no-gain")
     if estimate and tolerance is not None and result.estimated_subset is not None:
