@@ -124,3 +124,8 @@ def test_input_beyond_the_limits_or_without_values_is_refused():
         recommend(sparse.csr_array((len(Y), 2**30)), Y)
     with pytest.raises(InputError, match="are constant"):
         recommend(sparse.csr_array(X.shape), Y)
+
+
+def test_compact_search_continues_below_sizes_that_screened_noise_degrades():
+    advice = recommend(X, Y, "knn", goal="compact", **UNMEASURED)["knn"]
+    assert set(advice.columns) <= SIGNAL_NAMES

@@ -86,8 +86,8 @@ def _list_sizes(search: SizeSearch) -> list[int]:
 
 def _halve_size(search: SizeSearch, curve: Curve) -> None:
     for size in _list_sizes(search):
-        if _exceeds_loss(search, search.score_size(curve, size), STEEP_LOSS):
-            break
+        if _exceeds_loss(search, search.score_size(curve, size), STEEP_LOSS) and not search.train.is_sparse:
+            break  # Among sparse columns, much smaller sizes can recover from the loss that screened noise causes.
 
 
 def _exceeds_loss(search: SizeSearch, point: CurvePoint | None, factor: float) -> bool:
