@@ -8,26 +8,40 @@ import numpy as np
 
 from fsmeta.data.row_data import RowData
 from fsmeta.data.tasks import Task
-from fsmeta.data.training_set import map_class_codes
+from fsmeta.data.training_set import TrainingSet, map_class_codes
 from fsmeta.evaluation.fold import Fold
 from fsmeta.metrics.classification import compute_auc
 
 MIN_SCORE = -1.0  # R² is unbounded below, so one extrapolated row could otherwise outweigh every other fold.
+MAX_SCORED_CLASSES = 40  # Of a landmarker's mean AUC. Boosting and neighbor votes take time for each class.
 
 
 def clip_scores(scores: Any) -> Any:
     return np.maximum(scores, MIN_SCORE)
 
 
+def take_scored_classes(train: TrainingSet, by_class: np.ndarray) -> np.ndarray:
+    """Return the entries along the first axis that belong to the largest classes, unless it is short enough."""
+    if len(by_class) <= MAX_SCORED_CLASSES:
+        return by_class
+    return by_class[train.get_or_compute(_find_largest_classes)]
+
+
+def _find_largest_classes(train: TrainingSet) -> np.ndarray:
+    tie_breaks = np.random.default_rng(0).permutation(train.n_classes)
+    return np.sort(np.lexsort((tie_breaks, -np.bincount(train.y)))[:MAX_SCORED_CLASSES])
+
+
 def make_landmarker_scorer(fold: Fold) -> Callable[[np.ndarray], float] | None:
     """Return a function that scores a landmarker's output on the weighted test rows, or None if that is undefined."""
     y, weights = fold.test_y, fold.test_rows.sample_weight
     if fold.train.task.has_classes:
-        y = map_class_codes(fold.train.classes, y)
+        y = map_class_codes(take_scored_classes(fold.train, fold.train.classes), y)
     weighted_y = y if weights is None else y[weights > 0]
     if fold.train.has_constant_target or len(np.unique(weighted_y)) < 2:
         return None
-    return _SCORES[fold.train.task.default_metric].make_scorer(y, weights)
+    score_output = _SCORES[fold.train.task.default_metric].make_scorer(y, weights)
+    return lambda output: score_output(take_scored_classes(fold.train, output.T).T)
 
 
 def compute_null_deviation(rows: RowData, task: Task) -> float:
@@ -58,7 +72,7 @@ class _AucScore:
         """Return the deviation of the Mann-Whitney statistic for classes of `counts` rows."""
         if len(counts) < 2:
             return 1.0
-        total = counts.sum()
+        total, counts = counts.sum(), counts[np.sort(np.argsort(-counts, kind="stable")[:MAX_SCORED_CLASSES])]
         return float(np.sqrt(np.mean((total + 1) / (12 * counts * (total - counts))) / (len(counts) - 1)))
 
     def compute_effect(self, score: np.ndarray) -> np.ndarray:

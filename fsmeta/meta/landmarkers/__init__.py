@@ -1,8 +1,9 @@
 """Fast proxy models that score many column subsets of one fold.
 
 A landmarker is constructed from a fold. Called with encoded column indices, it returns one array for each of its
-`names`, of shape (test rows, outputs): an output for each training class, or the one predicted value. An array with a
-further leading axis holds repeated fits, whose scores are averaged. The names belong to the file formats.
+`names`, of shape (test rows, outputs): an output for each training class or for those of `take_scored_classes`, or the
+one predicted value. An array with a further leading axis holds repeated fits, whose scores are averaged. The names
+belong to the file formats.
 """
 
 from typing import Protocol

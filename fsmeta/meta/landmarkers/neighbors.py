@@ -4,6 +4,7 @@ import numpy as np
 
 from fsmeta.compiled import jit_reordered
 from fsmeta.evaluation.fold import Fold
+from fsmeta.meta.scores import take_scored_classes
 
 NEIGHBOR_COUNT = 5
 MAX_MAGNITUDE = 1e4  # In standard deviations. Squares of larger values lose too much in single precision.
@@ -19,7 +20,7 @@ class NeighborsLandmarker:
         self.center, self.scale = y.mean(), y.std() or 1.0  # Single precision needs a standardized regression target.
         scaled = y if self.has_classes else (y - self.center) / self.scale
         targets = fold.train.task.make_target_matrix(scaled, fold.train.n_classes)
-        self.targets = np.ascontiguousarray(targets, np.float32)
+        self.targets = np.ascontiguousarray(take_scored_classes(fold.train, targets), np.float32)
 
     def __call__(self, columns: np.ndarray) -> tuple[np.ndarray, ...]:
         train, test = self.train[columns], self.test[columns]

@@ -26,12 +26,12 @@ class PearsonCorrelations:
     def correlate_target(self, y: np.ndarray) -> np.ndarray:
         """Return each column's correlation with `y`."""
         standardized = (y - y.mean()) / (y.std() or 1)
-        return self._sum_by_column(np.abs(self._correlate(standardized)) * self._frequencies, default=0)
+        return self._sum_by_column(np.abs(self._compute_correlations(standardized)) * self._frequencies, default=0)
 
     def correlate_column(self, anchor: int) -> np.ndarray:
         """Return each column's correlation with the column `anchor`. That of a constant column is 1, as in Weka."""
         part = slice(self._starts[anchor], self._starts[anchor + 1])
-        correlations = self._correlate(self._standardized[:, part].T)
+        correlations = self._compute_correlations(self._standardized[:, part].T)
         magnitudes = np.abs(correlations)
         if self._has_dummies:
             covariances = correlations * self._dummy_stds[part, None] * self._dummy_stds
@@ -39,7 +39,7 @@ class PearsonCorrelations:
         return self._sum_by_column(magnitudes.sum(axis=0), default=1)
 
     @np.errstate(invalid="ignore", over="ignore")
-    def _correlate(self, standardized: np.ndarray) -> np.ndarray:
+    def _compute_correlations(self, standardized: np.ndarray) -> np.ndarray:
         return standardized @ self._standardized / len(self._standardized)
 
     def _sum_by_column(self, values: np.ndarray, default: float) -> np.ndarray:
