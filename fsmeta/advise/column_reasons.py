@@ -38,7 +38,15 @@ def screen_columns(train: TrainingSet, seed: int) -> np.ndarray:
     )
 
 
-def find_partners(
+def list_partners(
+    train: TrainingSet, subsets: Sequence[np.ndarray], q_values: np.ndarray, fdr: float
+) -> list[dict[str, dict[str, float]]]:
+    """Find the partners for each of the kept `subsets`, which share one temporary cache of the columns' ranks."""
+    uncached = TrainingSet(train.columns, train.rows, train.task)
+    return [_find_partners(uncached, kept, q_values, fdr) for kept in subsets]
+
+
+def _find_partners(
     train: TrainingSet, kept: np.ndarray, q_values: np.ndarray, fdr: float
 ) -> dict[str, dict[str, float]]:
     """For each dropped column, find the kept ones that it is most associated with, beyond chance."""
@@ -49,20 +57,21 @@ def find_partners(
         return {}
     kept = kept[np.argsort(q_values[kept], kind="stable")]
     kept = kept if len(dropped) <= MAX_COMPARED_COLUMNS else kept[:MAX_COMPARED_COLUMNS]
-    compared = train.take_columns(np.concatenate([dropped, kept]))
+    columns = np.union1d(dropped, kept)
+    compared = train if len(columns) == train.width else train.take_columns(columns)  # `train` caches the ranks.
     max_rows = max(MAX_COMPARED_CELLS // (compared.width * min(len(dropped), len(kept))), MIN_COMPARED_ROWS)
     if compared.n_rows > max_rows and not train.is_sparse:
         compared = compared.take_rows(np.linspace(0, train.n_rows - 1, max_rows).astype(np.intp))
+    dropped_indices, kept_indices = np.searchsorted(columns, dropped), np.searchsorted(columns, kept)
     if len(dropped) <= len(kept):
-        matrix = np.array([compute_associations(compared, row)[len(dropped) :] for row in range(len(dropped))])
+        matrix = np.array([compute_associations(compared, index)[kept_indices] for index in dropped_indices])
     else:
-        matrix = np.array(
-            [compute_associations(compared, row)[: len(dropped)] for row in range(len(dropped), compared.width)]
-        ).T
+        matrix = np.array([compute_associations(compared, index)[dropped_indices] for index in kept_indices]).T
     chance = np.tanh(np.sqrt(2 * np.log(10 * len(kept)) / max(compared.n_rows - 3, 1)))
     threshold = max(chance, MIN_MENTIONED_ASSOCIATION)
     names, partners = train.columns.names, {}
-    for column, row in zip(dropped.tolist(), matrix, strict=True):
+    has_partner = (matrix > threshold).any(axis=1)
+    for column, row in zip(dropped[has_partner].tolist(), matrix[has_partner], strict=True):
         indices = [index for index in np.argsort(-row, kind="stable")[:MAX_PARTNERS] if row[index] > threshold]
         partners[names[column]] = {names[kept[index]]: round(float(row[index]), 3) for index in indices}
     return partners

@@ -8,7 +8,7 @@ from time import monotonic
 
 import numpy as np
 
-from fsmeta.advise.column_reasons import find_partners, screen_columns
+from fsmeta.advise.column_reasons import list_partners, screen_columns
 from fsmeta.advise.diagnostics import measure_column_effects, measure_curve
 from fsmeta.advise.estimator_input import choose_input
 from fsmeta.advise.evidence import Evidence, Reading, build_recommendation
@@ -123,9 +123,10 @@ def _iter_column_evidence(run: Run, reading: Reading, answer: Recommendation) ->
         problem.log("Explaining the columns")
         q_values = dict(zip(space.names, screen_columns(train, problem.seed).tolist(), strict=True))
     ordered_q_values = np.array([q_values.get(name, 0.0) for name in space.names])
-    for advice in answer.advice:
-        partners = find_partners(train, space.find_indices(advice.columns), ordered_q_values, problem.fdr)
-        evidence[advice.model] = ColumnEvidence(q_values, partners)
+    subsets = [space.find_indices(advice.columns) for advice in answer.advice]
+    partners = list_partners(train, subsets, ordered_q_values, problem.fdr)
+    for advice, each in zip(answer.advice, partners, strict=True):
+        evidence[advice.model] = ColumnEvidence(q_values, each)
     yield dict(evidence)
     limits = problem.limits
     max_cost = (limits.report_cost if run.request.has_report else limits.column_loss_cost) / len(featured)
