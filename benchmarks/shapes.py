@@ -26,6 +26,11 @@ def make_table(shape, task="classification", scale=1):
         frame = "v" + codes.astype(int).astype(str)
     if task == "regression":
         return frame.assign(label=(y + np.random.default_rng(0).normal(0, 0.3, rows)).round(4))
+    if task == "survival":
+        event_times, censoring_times = np.random.default_rng(0).exponential(size=(2, rows))
+        event_times *= np.exp(1 - 2 * y / (classes - 1))
+        durations = np.minimum(event_times, 2 * censoring_times).round(4) + 0.001
+        return frame.assign(event=(event_times < 2 * censoring_times).astype(int), label=durations)
     return frame.assign(label=np.char.add("c", y.astype(str)))
 
 

@@ -1,25 +1,26 @@
-"""Time every command and public function on five tables of very different shapes.
+"""Time every command and public function on five tables of very different shapes, in CPU seconds on one thread.
 
-python benchmarks/sweep.py commands [SHAPE...]    wall seconds of whole commands, once compiled
-python benchmarks/sweep.py functions [SHAPE...]   CPU seconds on one thread, beside a peer
-python benchmarks/sweep.py cold                   wall seconds of commands with an empty numba cache
+python benchmarks/sweep.py commands [SHAPE...]    commands after a warm-up, with their workers but without imports
+python benchmarks/sweep.py functions [SHAPE...]   functions, beside a peer
+python benchmarks/sweep.py cold                   whole processes with an empty numba cache, and then again
 
-`--task regression` gives the tables a numeric target, and `--scale 10` makes them ten times as large.
+`--task` chooses the kind of target, and `--scale 10` makes the tables ten times as large.
 """
 
 import argparse
+import io
 import os
 import re
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import shapes
-from fsmeta.meta.evaluation import grid_search_baseline
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.impute import SimpleImputer
@@ -28,52 +29,70 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 import fsmeta
+from fsmeta.cli import app
 from fsmeta.data import read_frame
 from fsmeta.data.encoding import Encoder
 from fsmeta.selectors.base import make_training_set
+from fsmeta.validation import grid_search_baseline
 
-COMMANDS = [
-    "recommend TABLE",
-    "recommend TABLE --model knn",
-    "recommend TABLE --goal compact",
-    "recommend TABLE --model knn --goal relevant",
-    "recommend TABLE --model knn --report advice.html",
-    "select TABLE --selector mrmr -k 5 -o out.csv --save selection.json",
+COMMANDS = [  # SOURCE is the table with its target options, and LINEAR the linear model of the task.
+    "recommend SOURCE --jobs 1",
+    "recommend SOURCE --jobs 1 --no-measure",
+    "recommend SOURCE --jobs 1 --model LINEAR --goal compact",
+    "recommend SOURCE --jobs 1 --model LINEAR --goal relevant",
+    "recommend SOURCE --jobs 1 --model LINEAR --report advice.html",
+    "select SOURCE --selector mrmr -k 5 --no-measure -o out.csv --save selection.json",
     "apply selection.json TABLE -o out.xlsx",
-    "bench TABLE --selectors anova,mrmr,cfs --models knn,tree --out results",
+    "bench SOURCE --jobs 1 --selectors anova,mrmr,cfs --models LINEAR --out results",
     "report results",
-    "meta build results",
-    "meta train meta-dataset --alone",
+    "meta build results --jobs 1",
+    "meta train meta-dataset --alone --jobs 1",
 ]
-COMMANDS_WITHOUT_INPUT = ["compile", "--help", "list selectors", "check anova"]
-COLD_COMMANDS = [COMMANDS[0], COMMANDS[1], COMMANDS[5], COMMANDS[7]]
+COLD_COMMANDS = [COMMANDS[1], COMMANDS[5], "compile", "--help", "list selectors", "check anova"]
+LINEAR_MODELS = {"classification": "logistic", "regression": "linear", "survival": "cox"}
 GRID_SEARCH_ROWS = 10_000  # The grid search gets a sample as large as the one that fsmeta uses.
 
 
-def measure_wall_seconds(command, path, directory, **environment):
-    words = [str(path) if word == "TABLE" else word for word in command.split()]
-    start = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-m", "fsmeta", *words],
-        cwd=directory,
-        env=os.environ | environment,
-        capture_output=True,
-        check=True,
-    )
-    print(f"{path.stem}, {command}: {(seconds := time.perf_counter() - start):.1f} s", file=sys.stderr)
-    return seconds
+def build_arguments(command, path, task):
+    target_options = ["--target", "label", "--event", "event"] if task == "survival" else []
+    values = {"SOURCE": [str(path), *target_options], "TABLE": [str(path)], "LINEAR": [LINEAR_MODELS[task]]}
+    return [argument for word in command.split() for argument in values.get(word, [word])]
+
+
+def measure_total_seconds(job):
+    """Return the CPU seconds of one call, with those of the child processes that it waits for."""
+    start = sum(os.times()[:4])
+    job()
+    return sum(os.times()[:4]) - start
+
+
+def run_command(arguments):
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        app(arguments, standalone_mode=False)
 
 
 def time_commands(path, options):
     commands = [command for command in COMMANDS if re.search(options.only, command)]
-    with tempfile.TemporaryDirectory() as directory:
-        return {f"`{command}`": f"{measure_wall_seconds(command, path, directory):.1f}" for command in commands}
+    if options.task == "survival":  # It has no meta-learning.
+        commands = [command for command in commands if not command.startswith("meta")]
+    times = {}
+    with tempfile.TemporaryDirectory() as directory, chdir(directory):
+        for command in commands:
+            seconds = measure_total_seconds(partial(run_command, build_arguments(command, path, options.task)))
+            print(f"{path.stem}, {command}: {seconds:.1f} s", file=sys.stderr)
+            times[f"`{command}`"] = f"{seconds:.1f}"
+    return times
 
 
-def time_cold_commands(path):
-    for command in COLD_COMMANDS:
+def time_cold_commands(path, options):
+    for command in (command for command in COLD_COMMANDS if re.search(options.only, command)):
         with tempfile.TemporaryDirectory() as directory:
-            measure_wall_seconds(command, path, directory, NUMBA_CACHE_DIR=directory)
+            arguments = [sys.executable, "-m", "fsmeta", *build_arguments(command, path, options.task)]
+            settings = {"cwd": directory, "env": os.environ | {"NUMBA_CACHE_DIR": directory}, "capture_output": True}
+            cold, warm = (
+                measure_total_seconds(partial(subprocess.run, arguments, check=True, **settings)) for _ in range(2)
+            )
+            print(f"| `{command}` | {cold:.1f} | {warm:.1f} |")
 
 
 def measure_cpu_seconds(job):
@@ -97,7 +116,9 @@ def make_standard_encoder():
 def time_functions(path, options):
     X, task = pd.read_csv(path), options.task
     y = X.pop("label")
-    linear, score_function = ("linear", f_regression) if task == "regression" else ("logistic", f_classif)
+    if task == "survival":
+        y = pd.concat([X.pop("event").astype(bool), y], axis=1).to_records(index=False)
+    linear, score_function = LINEAR_MODELS[task], f_regression if task == "regression" else f_classif
 
     def run_baseline(model):
         sample = make_training_set(X[:GRID_SEARCH_ROWS], y[:GRID_SEARCH_ROWS])
@@ -108,6 +129,7 @@ def time_functions(path, options):
     if X.dtypes.iloc[0].kind != "f":
         standard_anova = make_pipeline(make_standard_encoder(), standard_anova)
     standard_pipeline = make_pipeline(make_standard_encoder(), fsmeta.models.make(linear, task))
+    target_options = {"target": "label", "event": "event"} if task == "survival" else {}
     pairs = {
         "`recommend`, k-NN | Grid search": (lambda: fsmeta.recommend(X, y, "knn"), lambda: run_baseline("knn")),
         "`AutoSelector`, linear model | Grid search": (
@@ -118,6 +140,10 @@ def time_functions(path, options):
             lambda: recommendation.pipeline().fit(X, y),
             lambda: standard_pipeline.fit(X, y),
         ),
+        "`pipeline(fixed=True).fit` | A standard pipeline": (
+            lambda: recommendation.pipeline(fixed=True).fit(X, y),
+            lambda: standard_pipeline.fit(X, y),
+        ),
         "`anova`, `fit_transform` | `SelectKBest`": (
             lambda: anova.fit_transform(X, y),
             lambda: standard_anova.fit_transform(X, y),
@@ -126,8 +152,11 @@ def time_functions(path, options):
             lambda: Encoder().fit_transform(X),
             lambda: make_standard_encoder().fit_transform(X),
         ),
-        "`read_frame` | `read_csv`": (lambda: read_frame(path), lambda: pd.read_csv(path)),
+        "`read_frame` | `read_csv`": (lambda: read_frame(path, **target_options), lambda: pd.read_csv(path)),
     }
+    if task == "survival":  # Neither the grid search nor `SelectKBest` takes such a target.
+        pairs = {name: pair[:1] if re.search("Grid|SelectKBest", name) else pair for name, pair in pairs.items()}
+        del pairs["`recommend`, k-NN | Grid search"]
     return {
         name: " / ".join(format_two_digits(measure_cpu_seconds(job)) for job in pair)
         for name, pair in pairs.items()
@@ -138,10 +167,9 @@ def time_functions(path, options):
 def main(options, directory):
     small = shapes.write_table("small", directory, options.task)
     if options.mode == "cold":
-        return time_cold_commands(small)
-    if options.mode == "commands":
-        for command in COMMANDS_WITHOUT_INPUT:
-            measure_wall_seconds(command, small, directory)
+        return time_cold_commands(small, options)
+    with chdir(directory):  # The warm-up.
+        run_command([*build_arguments(COMMANDS[1], small, options.task), "--report", "advice.html"])
     measure, names = {"commands": time_commands, "functions": time_functions}[options.mode], options.shapes
     measurements = pd.DataFrame(
         {name: measure(shapes.write_table(name, directory, options.task, options.scale), options) for name in names}
@@ -154,7 +182,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("mode", choices=["commands", "functions", "cold"])
     parser.add_argument("shapes", nargs="*", default=list(shapes.SHAPES))
-    parser.add_argument("--task", choices=["classification", "regression"], default="classification")
+    parser.add_argument("--task", choices=list(LINEAR_MODELS), default="classification")
     parser.add_argument("--scale", type=int, default=1)
     parser.add_argument("--only", default="", metavar="REGEX", help="Time only the matching commands or functions.")
     warnings.simplefilter("ignore")
