@@ -41,6 +41,7 @@ class ModelResults:
     failure: str = ""
     row_limit: int | None = None  # The training rows, if the work limits allowed only some.
     source: str = "cross-validation"
+    fold_fraction: float = 1.0  # Of the planned folds, if fewer test enough rows.
 
     def estimate_score(self, role: str, reference: str | None = None) -> Difference | None:
         """Return the mean score of the subsets `role`, less that of `reference`; None if it is undefined."""
@@ -52,7 +53,7 @@ class ModelResults:
             np.concatenate([each.split.test for each in results]),
         )
         references = None if reference is None else [each.scores[reference] for each in results]
-        estimate = estimate_difference(scores, references, self.scorer, self.scored_set, tested)
+        estimate = estimate_difference(scores, references, self.scorer, self.scored_set, tested, self.fold_fraction)
         return estimate if np.isfinite([estimate.mean, estimate.half_width]).all() else None
 
     def estimate_gain(self, role: str) -> Difference | None:

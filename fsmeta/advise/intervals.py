@@ -44,11 +44,12 @@ def estimate_difference(
     scorer: Scorer,
     training_set: TrainingSet,
     tested: np.ndarray,
+    fold_fraction: float = 1.0,
 ) -> Difference:
     """Average `scores` minus `references`, by fold. `tested` lists the test rows of all folds in `training_set`."""
     estimate = estimate_mean(scores if references is None else list(map(np.subtract, scores, references, strict=True)))
     distinct = np.unique(tested)  # A row that is tested repeatedly counts once.
-    refit_variance = estimate.fold_values.var(ddof=1) if len(estimate.fold_values) > 1 else 0.0
+    refit_variance = estimate.fold_values.var(ddof=1) / fold_fraction if len(estimate.fold_values) > 1 else 0.0
     variance = len(tested) / len(distinct) * estimate.standard_error**2 + REFIT_VARIANCE_FACTOR * refit_variance
     standard_error = np.maximum(np.sqrt(variance), compute_min_error(scorer, training_set, distinct))
     return Difference(estimate.mean, float(standard_error), estimate.degrees_of_freedom)

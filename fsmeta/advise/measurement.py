@@ -1,14 +1,16 @@
 """Measure the advice: repeat the whole selection inside outer folds, and score it on their test rows."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
+from scipy.stats import hmean, kurtosis
 
 from fsmeta.advise.executor import Executor, detach_problem
 from fsmeta.advise.fold_results import FoldResult, ModelResults, Subsets
-from fsmeta.advise.limits import subsample_split
+from fsmeta.advise.limits import WorkLimits, subsample_split
 from fsmeta.advise.models import RequestedModel
 from fsmeta.advise.problem import SelectionProblem
 from fsmeta.advise.strategies.base import Selection, Strategy
@@ -18,6 +20,8 @@ from fsmeta.data.splits import Split
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.subset_evaluator import FitError, SubsetEvaluator
 from fsmeta.exceptions import InputError
+
+MIN_FOLD_COUNT, NORMAL_KURTOSIS = 2, 3
 
 type TestSet = tuple[FeatureMatrix, RowData]
 
@@ -33,10 +37,20 @@ def iter_measurements(
     cost = sum(selection.cost for selection in selections.values())
     splits = problem.get_splits(train)[-problem.limits.count_outer_folds(cost) :]
     row_count, results = max(len(split.train) for split in splits), {}
+    planned_count = len(splits)
+    if strategy.has_verdicts and problem.has_forecast and problem.splits is None:
+        splits = splits[-_count_sufficient_folds(train, problem.limits, splits) :]
     for model in problem.models:
-        limit = _find_row_limit(train, problem, model, row_count, 2 * len(splits))
+        limit = _find_row_limit(train, problem, model, row_count, 2 * planned_count)
         failure = "" if limit else "its fits would exceed the work limit"
-        results[model.name] = ModelResults(train, problem.scorer, {}, failure, None if limit == row_count else limit)
+        results[model.name] = ModelResults(
+            train,
+            problem.scorer,
+            {},
+            failure,
+            None if limit == row_count else limit,
+            fold_fraction=len(splits) / planned_count,
+        )
     yield dict(results)
 
     row_limits = {name: each.row_limit or row_count for name, each in results.items() if not each.failure}
@@ -115,6 +129,18 @@ def _score_subsets(
     except FitError as error:
         return str(error)
     return FoldResult(subsets, scores | {"constant": evaluator.constant_scores}, split)
+
+
+def _count_sufficient_folds(train: TrainingSet, limits: WorkLimits, splits: Sequence[Split]) -> int:
+    """Return how many folds test `limits.sufficient_test_rows`, discounted for rare classes or heavy tails."""
+    if train.rows.has_metadata or train.groups is not None:  # Such rows are not independent or not equal in weight.
+        return len(splits)
+    if train.task.has_classes:
+        efficiency = hmean(class_sizes := np.bincount(train.y)) / class_sizes.mean()
+    else:
+        efficiency = min(NORMAL_KURTOSIS / kurtosis(train.y, fisher=False), 1)
+    test_count = min(len(splits[-1].test), limits.test_rows, limits.get_max_rows(train))
+    return max(math.ceil(limits.sufficient_test_rows / (efficiency * test_count)), MIN_FOLD_COUNT)
 
 
 def _find_row_limit(

@@ -149,6 +149,18 @@ def test_slow_model_is_measured_on_fewer_rows_and_says_so(set_limits):
     assert "Not measured: forest" in str(recommendation)
 
 
+@pytest.mark.parametrize(
+    ("threshold", "options", "fold_count"),
+    [(0, {}, 2), (1.5, {}, 5), (0, {"cv": 4}, 4), (0, {"groups": np.arange(300) // 2}, 5), (0, {"k": 2}, 5)],
+    ids=["balanced", "rare-class", "own-folds", "groups", "constrained"],
+)
+def test_folds_are_omitted_only_if_fewer_test_enough_independent_rows(set_limits, threshold, options, fold_count):
+    set_limits(sufficient_test_rows=100)
+    X, _ = make_table(300, seed=0, noise_count=1)
+    y = X["c0"] + X["c1"] + np.random.default_rng(1).normal(size=300) > 1.7 * threshold
+    assert recommend(X, y, "naive-bayes", **options)["naive-bayes"].measured.fold_count == fold_count
+
+
 @pytest.mark.parametrize("cv", [KFold(4), TimeSeriesSplit(3), PredefinedSplit(np.arange(200) % 3), "pairs"])
 def test_own_folds_give_scikit_learns_score(cv):
     X, y = make_table(200, seed=0, noise_count=0)
