@@ -1,4 +1,3 @@
-import gc
 import os
 import sys
 from pathlib import Path
@@ -31,10 +30,6 @@ def inline_workers():
 @pytest.fixture
 def worker_processes(monkeypatch):
     monkeypatch.setattr("fsmeta.execution.local.Worker", Worker)
-
-
-def pytest_collection_finish():
-    gc.freeze()  # Otherwise each full collection scans every imported module.
 
 
 @pytest.fixture(scope="session")
