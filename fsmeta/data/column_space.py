@@ -11,6 +11,8 @@ from fsmeta.data.training_set import TrainingSet
 
 _COST_TOLERANCE = 1 + 1e-9  # A sum of costs may exceed its exact value by rounding.
 _MIN_COST_FRACTION = 0.01  # The weight of a free column, relative to the cheapest other one.
+# When cost is minimized. By gain per plain cost, cheap noise precedes valuable columns, and the model overfits to it.
+_COST_EXPONENT = 0.65
 _MIN_SEARCH_SIZE = 200
 _MIN_COST_STEPS = 64
 
@@ -52,7 +54,8 @@ class ColumnSpace:
             return sizes
         # With both limits, a unit takes its fraction of each.
         column_cost = self.max_cost / self.max_count if self.max_cost and self.max_count else 0
-        return costs + sizes * max(column_cost, _MIN_COST_FRACTION * costs[costs > 0].min())
+        weights = costs + sizes * max(column_cost, _MIN_COST_FRACTION * costs[costs > 0].min())
+        return weights**_COST_EXPONENT if self.minimizes_cost else weights
 
     @cached_property
     def is_free(self) -> np.ndarray:
