@@ -85,8 +85,12 @@ def _list_sizes(search: SizeSearch) -> list[int]:
 
 
 def _halve_size(search: SizeSearch, curve: Curve) -> None:
-    for size in _list_sizes(search):
-        if _exceeds_loss(search, search.score_size(curve, size), STEEP_LOSS) and not search.train.is_sparse:
+    """On a wide table, start where the rows outnumber the columns. Larger fits are slow, and mostly fit noise."""
+    is_sparse, sizes = search.train.is_sparse, _list_sizes(search)
+    if not (is_sparse or search.problem.space.is_sized_by_cost):
+        sizes = [size for size in sizes if size <= search.train.n_rows]
+    for size in sizes:
+        if _exceeds_loss(search, search.score_size(curve, size), STEEP_LOSS) and not is_sparse:
             break  # Among sparse columns, much smaller sizes can recover from the loss that screened noise causes.
 
 

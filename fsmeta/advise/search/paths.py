@@ -113,12 +113,18 @@ class EliminationPath:
         self._evaluate_subset = partial(evaluator.evaluate_subset, estimator)
         self._sizes = list_halving_sizes(space.get_search_size(self.train.n_rows))
         self._orders = [np.random.default_rng(0).permutation(self.train.width)]  # The first breaks ties.
+        self._used_count = self.train.width  # Of the columns with a positive importance in the latest fit.
 
     def rank_columns(self, size: int) -> np.ndarray:
         fit_count, units = sum(each > size for each in self._sizes), self.space.units
         for fitted_size in self._sizes[len(self._orders) - 1 : fit_count]:
             subset = self.space.take_sized_prefix(order := self._orders[-1].copy(), fitted_size, self.train)
-            if (importances := self._evaluate_subset(subset).importances) is not None:
+            # Dropping only unused columns, here and at the next size, would give about the same fit again.
+            if (
+                2 * self._used_count > len(subset)
+                and (importances := self._evaluate_subset(subset).importances) is not None
+            ):
+                self._used_count = np.count_nonzero(importances) or self._used_count
                 priorities = np.bincount(units[subset], importances, self.train.width) / self.space.unit_weights
                 leading = order[is_fitted := np.isin(order, subset)]
                 order[is_fitted] = leading[np.argsort(-priorities[units[leading]], kind="stable")]
