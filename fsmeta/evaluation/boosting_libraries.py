@@ -26,6 +26,10 @@ class BoostingLibrary:
     def format_setting(self, key: str, value: list[Any]) -> Any:
         return value
 
+    def needs_signed_durations(self, parameters: Mapping[str, Any]) -> bool:
+        """Return whether a survival target must be one number, which is negative for a censored row."""
+        return False
+
     def get_max_level_count(self, parameters: Mapping[str, Any]) -> float:
         """Return the most levels that a native category may have."""
         return np.inf
@@ -121,6 +125,9 @@ class _XGBoost(BoostingLibrary):
         if key == "monotone_constraints":
             return tuple(map(int, value))
         return json.dumps(value) if key == "interaction_constraints" else value  # Only the text form takes positions.
+
+    def needs_signed_durations(self, parameters: Mapping[str, Any]) -> bool:
+        return parameters["objective"] == "survival:cox"
 
     def get_max_level_count(self, parameters: Mapping[str, Any]) -> float:
         return 0 if parameters["booster"] == "gblinear" or parameters["tree_method"] == "exact" else np.inf

@@ -191,45 +191,51 @@ class AdaptedEstimator(MetaEstimatorMixin, BaseEstimator):
                 component.set_params(**{key: {code: weights.get(label, 1.0) for code, label in enumerate(labels)}})
         return codes
 
+    def _make_target(self, source: SourceView, rows: RowData, has_validation_set: bool) -> Any:
+        """Return the caller's target, unless a boosting library needs another form."""
+        libraries = [(library, each) for each in list_components(self.estimator_) if (library := find_library(each))]
+        if any(library.needs_signed_durations(each.get_params(deep=False)) for library, each in libraries):
+            return rows.y
+        # LightGBM does not encode the labels of a validation set.
+        needs_codes = has_validation_set or any(library.needs_class_codes for library, _ in libraries)
+        return self._encode_labels(source.y) if needs_codes and get_task(self.task).has_classes else source.y
+
+    def _fit_encoder(self, layout: ColumnLayout, features: Any, rows: RowData) -> tuple[Any, ColumnLayout]:
+        """Return the converted `features`, and their layout."""
+        is_native = self.input_kind == "native"
+        self.encoder_ = NativeInput(self.estimator_, layout, self.ordered_levels or {}) if is_native else EncodedInput()
+        X = self.encoder_.fit_transform(features, rows, get_task(self.task))
+        return X, ColumnLayout(layout.source, np.array(layout.present, dtype=object)[self.encoder_.owner].tolist())
+
+    def _configure_columns(self, estimator: Any, layout: ColumnLayout, X: Any) -> None:
+        restrict_settings(estimator, layout)
+        if library := find_library(booster := unwrap_estimator(estimator)):
+            if isinstance(self.encoder_, NativeInput):
+                parameters, indices = booster.get_params(deep=False), self.encoder_.categorical_positions
+                booster.set_params(**library.make_categorical_settings(parameters, indices))
+            library.check_input(booster.get_params(deep=False), X)
+
     def _fit_estimator(self, source: SourceView, layout: ColumnLayout, features: Any, rows: RowData) -> None:
-        estimator, task, self._labels = self.estimator_, get_task(self.task), None
+        estimator, self._labels = self.estimator_, None
         last_step = estimator[-1] if type(estimator) is Pipeline else estimator
         library = find_library(last_step)
         fraction = library and library.get_validation_fraction(last_step.get_params(deep=False))
-        # LightGBM does not encode the labels of a validation set.
-        needs_codes = fraction or any(_needs_class_codes(each) for each in list_components(estimator))
-        y = self._encode_labels(source.y) if task.has_classes and needs_codes else source.y
-        if any(map(_needs_signed_durations, list_components(estimator))):
-            y = rows.y
+        y = self._make_target(source, rows, bool(fraction))
         if fraction:
             train, held_out = _make_validation_split(rows, self.task, fraction)
             validation = features.take_rows(held_out) if features else source.take_rows(held_out).get_table()
             validation_rows = rows.take_rows(held_out)._replace(y=y.take(held_out))
             source, rows, y = source.take_rows(train), rows.take_rows(train), y.take(train)
             features = features and features.take_rows(train)
-        if features is None:
-            X = source.get_table()
-        else:
-            is_native = self.input_kind == "native"
-            self.encoder_ = NativeInput(estimator, layout, self.ordered_levels or {}) if is_native else EncodedInput()
-            X = self.encoder_.fit_transform(features, rows, task)
-            layout = ColumnLayout(layout.source, np.array(layout.present, dtype=object)[self.encoder_.owner].tolist())
+        X, layout = (source.get_table(), layout) if features is None else self._fit_encoder(layout, features, rows)
         transformers = [self.encoder_] if self.encoder_ else []
         # The booster of a Pipeline is fitted apart, if it needs the output of the preceding steps before its `fit`.
         if library and last_step is not estimator and (fraction or has_column_settings(last_step)):
             if len(estimator) > 1:
-                layout = restrict_settings(preprocessor := estimator[:-1], layout)
-                X = preprocessor.fit_transform(X, y)
-                estimator.steps[:-1] = preprocessor.steps  # With `memory`, the fitted steps are copies.
-                layout = layout if layout.present else ColumnLayout(None, list(getattr(X, "columns", ())) or None)
-                transformers.append(preprocessor)
+                X, layout = _fit_preceding_steps(estimator, layout, X, y)
+                transformers.append(estimator[:-1])
             estimator = last_step
-        restrict_settings(estimator, layout)
-        if inner_library := find_library(inner := unwrap_estimator(estimator)):
-            if isinstance(self.encoder_, NativeInput):
-                parameters, indices = inner.get_params(deep=False), self.encoder_.categorical_positions
-                inner.set_params(**inner_library.make_categorical_settings(parameters, indices))
-            inner_library.check_input(inner.get_params(deep=False), X)
+        self._configure_columns(estimator, layout, X)
         arguments = {}
         if library and fraction:
             for transformer in transformers:
@@ -239,13 +245,12 @@ class AdaptedEstimator(MetaEstimatorMixin, BaseEstimator):
         fit_with_metadata(estimator, X, y, {"sample_weight": rows.sample_weight, "groups": groups}, **arguments)
 
 
-def _needs_class_codes(estimator: Any) -> bool:
-    return bool((library := find_library(estimator)) and library.needs_class_codes)
-
-
-def _needs_signed_durations(estimator: Any) -> bool:
-    """Check for XGBoost's Cox objective, whose target is negative for a censored row."""
-    return getattr(estimator, "objective", None) == "survival:cox"
+def _fit_preceding_steps(pipeline: Pipeline, layout: ColumnLayout, X: Any, y: Any) -> tuple[Any, ColumnLayout]:
+    """Fit all steps but the last in place. Return their output, and its layout."""
+    layout = restrict_settings(preprocessor := pipeline[:-1], layout)
+    X = preprocessor.fit_transform(X, y)
+    pipeline.steps[:-1] = preprocessor.steps  # With `memory`, the fitted steps are copies.
+    return X, layout if layout.present else ColumnLayout(None, list(getattr(X, "columns", ())) or None)
 
 
 def _has_empty_output(estimator: Any) -> bool:
