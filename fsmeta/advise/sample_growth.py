@@ -16,15 +16,15 @@ def iter_growing_runs(run: Run) -> Iterator[Run]:
     if not isinstance(run.dataset, SampledDataset):
         yield run
         return
-    unbounded_count = len(run.problem.models)
+    subsampled_count = len(run.problem.models)
     for fraction in run.dataset.list_fractions():
         dataset = run.dataset.take_fraction(fraction)
         larger = replace(run, dataset=dataset, full_set=run.full_set if fraction == 1 else dataset.to_training_set())
-        if run.strategy.states_bound:  # A search that must subsample the rows supports no bound.
+        if run.strategy.states_bound:  # A search that must subsample the rows gains nothing from more.
             count = sum(plan_search(larger.full_set, run.problem, each).is_subsampled for each in run.problem.models)
-            if count > unbounded_count:
+            if count > subsampled_count:
                 return
-            unbounded_count = count
+            subsampled_count = count
         yield larger
 
 

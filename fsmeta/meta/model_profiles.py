@@ -75,6 +75,7 @@ MODEL_PROFILES = {
         ("Tree",),
         1000,
         0.4,
+        row_exponents={"classification": 0.25, "regression": 0.25},  # It splits until the leaves are pure.
         has_exact_landmarker=True,
         gain_decay_exponent=0.2,
     ),

@@ -81,6 +81,13 @@ def test_weak_columns_are_kept_at_any_work_limit(search_cost, set_limits):
     assert ("compared on a sample" in str(recommendation)) == (search_cost < 0.1)
 
 
+def test_large_sample_supports_a_bound_for_its_rows(set_limits):
+    set_limits(search_cost=0.2)
+    recommendation = recommend(*make_table(STRONG, 150_000), "logistic", goal="compact", measure=False)
+    assert get_indices(recommendation.primary_advice.columns) == [2, 5, 9]
+    assert "any bound is for that many: logistic on 40,0" in " ".join(str(recommendation).split())
+
+
 def test_folds_are_added_only_while_the_size_is_open(set_limits):
     set_limits(initial_search_cost=0)
     X, y = make_table(np.r_[3, 3, np.zeros(30)], 3000, is_regression=True)

@@ -41,8 +41,7 @@ def find_compact_subset(search: SizeSearch, list_rankings: RankingSource) -> Cho
     for curve in curves:
         _refine_size(search, curve)
     tolerance, (chosen, estimate) = search.problem.get_tolerance(search.lead), _choose_smallest(search, curves)
-    # Columns that are useless on a sample may be useful on all rows, so a sample supports no bound.
-    is_within_tolerance = chosen is not None and not search.plan.is_subsampled
+    is_within_tolerance = chosen is not None and search.plan.supports_bound
     if not is_within_tolerance and search.problem.space.has_limits:  # The best feasible subset is then the nearest.
         return _choose_best(search, curves)._replace(tolerance=tolerance)
     if estimate := chosen if is_within_tolerance else estimate:  # The curve must show the same figure as the bound.

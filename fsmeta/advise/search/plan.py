@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from fsmeta.advise.limits import subsample_split
 from fsmeta.advise.models import RequestedModel
 from fsmeta.advise.problem import SelectionProblem
@@ -11,6 +13,9 @@ from fsmeta.data.training_set import TrainingSet
 from fsmeta.selectors.constrained import ORDER_METHODS
 
 MAX_CURVES = 2
+# A sample supports a bound if it has this many rows: in total, for each column, and of the rarest class.
+MIN_BOUND_ROWS, BOUND_ROWS_PER_COLUMN, MIN_BOUND_CLASS_ROWS = 40_000, 250, 1000
+UNBOUNDED_COST_FRACTION = 0.25  # Of the limit, for a search on a smaller sample, which seldom drops columns.
 MIN_TESTED_ROWS, MIN_DEPENDENT_FOLDS = 600, 3  # For the folds that a search starts with.
 
 
@@ -19,6 +24,7 @@ class SearchPlan(NamedTuple):
     cost: float
     curve_count: int = 1  # The ranking selectors to try, for an estimator without importances.
     is_subsampled: bool = False
+    supports_bound: bool = True  # Columns that are useless on a small sample may be useful on all rows.
     initial_fold_count: int | None = None  # None for all of `splits`.
 
     @property
@@ -46,7 +52,8 @@ def plan_search(train: TrainingSet, problem: SelectionProblem, model: RequestedM
 
     # Forward splits differ in size, and the largest is most like a fit on all rows.
     splits = list(problem.get_splits(train))[:: 1 if train.times is None else -1]
-    row_count = len(splits[0].train)
+    row_count, bound_rows = len(splits[0].train), _count_bound_rows(train)
+    splits = [subsample_split(train, each, train.n_rows, bound_rows, problem.seed) for each in splits]
     fold_cost, final_cost = estimate_cost(row_count), estimate_cost(train.n_rows)
     for fold_count in range(min(len(splits), limits.search_cells // train.columns.values.size), 1, -1):
         if (cost := fold_count * fold_cost + final_cost) <= max_cost:
@@ -54,11 +61,23 @@ def plan_search(train: TrainingSet, problem: SelectionProblem, model: RequestedM
             initial_count = max(_count_initial_folds(train, splits[0]), int(limits.initial_search_cost / fold_cost))
             initial_count = fold_count if problem.splits else initial_count
             return SearchPlan(splits[:fold_count], cost, curve_count, initial_fold_count=initial_count)
-    if row_count < limits.min_rows or fold_cost <= limits.single_fold_cost_factor * max_cost:
-        return SearchPlan(splits[:1], fold_cost)
-    row_count = limits.limit_rows(row_count, estimate_cost, max_cost)
-    split = subsample_split(train, splits[0], row_count, row_count, problem.seed)
-    return SearchPlan([split], estimate_cost(row_count), is_subsampled=True)
+    min_count = min(row_count, bound_rows)
+    is_affordable = estimate_cost(min_count) <= limits.single_fold_cost_factor * max_cost
+    if supports_bound := is_affordable or row_count < limits.min_rows:
+        sample_count = max(limits.limit_rows(row_count, estimate_cost, max_cost), min_count)
+    else:
+        fraction = 1 if problem.space.has_limits else UNBOUNDED_COST_FRACTION
+        sample_count = limits.limit_rows(row_count, estimate_cost, fraction * max_cost)
+    split = subsample_split(
+        train, splits[0], sample_count, bound_rows if supports_bound else sample_count, problem.seed
+    )
+    return SearchPlan([split], estimate_cost(sample_count), 1, sample_count < row_count, supports_bound)
+
+
+def _count_bound_rows(train: TrainingSet) -> int:
+    counts = np.bincount(train.task.get_class_strata(train.y))
+    rare_class_rows = MIN_BOUND_CLASS_ROWS * train.n_rows // counts[counts > 0].min()
+    return int(max(MIN_BOUND_ROWS, BOUND_ROWS_PER_COLUMN * train.width, rare_class_rows))
 
 
 def _count_initial_folds(train: TrainingSet, split: Split) -> int:

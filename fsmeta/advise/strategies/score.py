@@ -22,6 +22,8 @@ from fsmeta.data.training_set import TrainingSet
 from fsmeta.meta.decision import HELPS_PROBABILITY
 from fsmeta.meta.features.extractor import MIN_SUBSAMPLE_ROWS
 
+# A measured loss that refutes a forecast even if its interval is wide, as on a drifting series.
+REFUTING_LOSS = 0.05
 _MIN_DEVIATION = 1e-4  # Of a forecast, in the default metric.
 
 
@@ -88,7 +90,7 @@ class ScoreStrategy(Strategy):
         if advice.selector == "none":
             return advice
         advice, probability = _combine_estimates(advice, gain, problem)
-        is_refuted = probability <= 0.5 or gain.mean + gain.half_width < 0
+        is_refuted = probability <= 0.5 or -gain.mean > min(gain.half_width, REFUTING_LOSS * problem.scorer.scale)
         if is_refuted and not problem.space.has_limits:
             why = [f"The subset by {advice.selector} did not raise the cross-validated score."]
             p_helps = advice.p_helps and min(advice.p_helps, 0.5)

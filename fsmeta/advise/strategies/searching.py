@@ -21,7 +21,7 @@ from fsmeta.advise.search.size_search import SizeSearch
 from fsmeta.advise.strategies.base import Outcome, Selection, build_advice, build_outcome, make_forecaster
 from fsmeta.advise.strategies.stability import describe_stability
 from fsmeta.data.training_set import TrainingSet
-from fsmeta.exceptions import InputError, format_names
+from fsmeta.exceptions import InputError
 from fsmeta.meta.features.extractor import MAX_LANDMARK_CELLS, MAX_LANDMARK_ROWS, subsample_rows
 
 SEARCH_INCOMPLETE = "The budget expired during the search, so unfinished models keep all columns. Increase the budget."
@@ -46,8 +46,10 @@ def iter_search_outcomes(choose: ChoiceFunction, train: TrainingSet, problem: Se
     forecaster = get_forecaster() if problem.is_measured or len(problem.models) > 1 else None
     plans = {model.name: _plan_work(choose, train, problem, model) for model in problem.models}
     selections = {name: _build_selection(name, unsearched, train, problem, forecaster) for name in plans}
-    sampled = [name for name, plan in plans.items() if plan.is_subsampled]
-    notes = [f"For {format_names(sampled)}, subsets were compared on a sample of the rows."] if sampled else []
+    sampled = [f"{name} on {len(plan.splits[0].train):,}" for name, plan in plans.items() if plan.is_subsampled]
+    note = f"Subsets were compared on a sample of the rows, and any bound is for that many: {', '.join(sampled)}."
+    notes = [note] if sampled else []
+    is_sampled = any(plan.is_subsampled and plan.supports_bound for plan in plans.values())
     if not problem.space.has_limits:
         yield replace(build_outcome(forecaster, selections), warnings=[SEARCH_INCOMPLETE])
 
@@ -68,7 +70,7 @@ def iter_search_outcomes(choose: ChoiceFunction, train: TrainingSet, problem: Se
                 cost=plans[model.name].cost * (selection.advice.selector != "none")
             )
         if batch is batches[-1] or not problem.space.has_limits:
-            outcome = replace(build_outcome(forecaster, dict(selections)), notes=notes)
+            outcome = replace(build_outcome(forecaster, dict(selections)), notes=notes, is_sampled=is_sampled)
             yield outcome if batch is batches[-1] else replace(outcome, warnings=[SEARCH_INCOMPLETE])
 
 
