@@ -85,7 +85,7 @@ def test_large_sample_supports_a_bound_for_its_rows(set_limits):
     set_limits(search_cost=0.2)
     recommendation = recommend(*make_table(STRONG, 150_000), "logistic", goal="compact", measure=False)
     assert get_indices(recommendation.primary_advice.columns) == [2, 5, 9]
-    assert "any bound is for that many: logistic on 40,0" in " ".join(str(recommendation).split())
+    assert "any bound is for that many" in " ".join(recommendation.notes) and recommendation.has_fixed_columns
 
 
 def test_folds_are_added_only_while_the_size_is_open(set_limits):

@@ -125,6 +125,14 @@ def test_measured_loss_overrules_the_forecast(planted, monkeypatch):
     assert advice.p_helps <= 0.5
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_large_measured_loss_on_a_drifting_series_is_never_advised(seed):
+    rng = np.random.default_rng(seed)
+    X = np.hstack([rng.normal(size=(300, 2)), rng.normal(size=(300, 8)).cumsum(axis=0)])
+    y = 8 * X[:, :2].sum(axis=1) + 1.5 * rng.normal(size=300).cumsum()
+    assert recommend(X, y, "linear", times=np.arange(300))["linear"].measured.difference >= -0.05
+
+
 def test_loss_metric_keeps_its_direction(planted):
     advice = recommend(*planted, "naive-bayes", metric="log_loss", cv=2).primary_advice
     assert advice.verdict == "helps"

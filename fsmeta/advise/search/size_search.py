@@ -28,7 +28,6 @@ class Curve:
 
     selector: str
     settings: Mapping[str, Any]
-    paths: list[Path]  # By fold.
     points: dict[int, CurvePoint | None] = field(default_factory=dict)  # By size; None for a failure.
 
 
@@ -44,6 +43,7 @@ class SizeSearch:
         """Fit all columns in the initial folds of `plan`. Raise InputError if that fails."""
         self.train, self.problem, self.model, self.plan = train, problem, model, plan
         self.failures: list[str] = []
+        self._paths: dict[Curve, list[Path]] = {}  # By fold. They hold rows, which a curve must not keep in memory.
         self.splits = plan.initial_splits
         self._options = {"fold_count": max(len(self.splits), 2), "seed": problem.seed, "has_importances": True}
         self._evaluators = list(map(self._make_evaluator, self.splits))
@@ -76,9 +76,9 @@ class SizeSearch:
         curves: list[Curve] = []
         for name, settings in selectors:
             try:
-                curves.append(
-                    Curve(name, settings, [self._make_path(name, settings, each) for each in self._evaluators])
-                )
+                paths = [self._make_path(name, settings, each) for each in self._evaluators]
+                curves.append(Curve(name, settings))
+                self._paths[curves[-1]] = paths
             except InputError as error:
                 self.failures.append(f"{name}: {error}")
             if len(curves) == max_count:
@@ -98,7 +98,7 @@ class SizeSearch:
             return False
         self.splits, self._evaluators = [*self.splits, split], [*self._evaluators, evaluator]
         for curve, path in zip(curves, paths, strict=True):
-            curve.paths, curve.points = [*curve.paths, path], {}
+            self._paths[curve], curve.points = [*self._paths[curve], path], {}
         self._score_baseline()
         return True
 
@@ -108,7 +108,7 @@ class SizeSearch:
         def select_subset(path: Path, evaluator: SubsetEvaluator) -> np.ndarray:
             return self.problem.space.take_sized_prefix(path.rank_columns(size), size, evaluator.train)
 
-        return list(self._mapper(select_subset, curve.paths, self._evaluators))
+        return list(self._mapper(select_subset, self._paths[curve], self._evaluators))
 
     def score_size(self, curve: Curve, size: int) -> CurvePoint | None:
         """Score the subsets of `size` in every fold. If any fails, record the failure and return None."""
@@ -129,7 +129,7 @@ class SizeSearch:
         """
         curve, space = point.curve, self.problem.space
         try:  # Where one fold may be enough, ordering again would add up to as much as the search costs.
-            path = curve.paths[0]
+            path = self._paths[curve][0]
             if len(self.plan.initial_splits) > 1:
                 path = self._make_path(curve.selector, curve.settings, self._final_evaluator)
             subset = space.take_sized_prefix(path.rank_columns(point.size), point.size, self.train)
