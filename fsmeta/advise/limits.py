@@ -25,7 +25,7 @@ class WorkLimits:
     verification_repeats: int = 10
     # Searching over sizes. One fold on all its rows may exceed the cost, since a sample supports no bound.
     search_cost: float = 60.0
-    initial_search_cost: float = 1.0  # Folds beyond it are added only while they may change the answer.
+    initial_search_cost: float = 2.5  # Folds beyond it are added only while they may change the answer.
     single_fold_cost_factor: float = 3.0
     search_cells: int = 30_000_000  # Each fold holds a copy of the table.
     ranking_rows: int = 20_000

@@ -125,7 +125,7 @@ def test_measured_loss_overrules_the_forecast(planted, monkeypatch):
     assert advice.p_helps <= 0.5
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [4, 11])  # On these, the forecast favors the subset.
 def test_large_measured_loss_on_a_drifting_series_is_never_advised(seed):
     rng = np.random.default_rng(seed)
     X = np.hstack([rng.normal(size=(300, 2)), rng.normal(size=(300, 8)).cumsum(axis=0)])

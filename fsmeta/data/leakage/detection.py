@@ -1,4 +1,4 @@
-"""Detect possible target leakage. Suspects are reported but never dropped, since they may be valid predictors."""
+"""Detect possible target leakage: the suspects, and those among them that are more likely leaks than valid."""
 
 import re
 from dataclasses import replace
