@@ -52,7 +52,11 @@ def estimate_difference(
     refit_variance = estimate.fold_values.var(ddof=1) / fold_fraction if len(estimate.fold_values) > 1 else 0.0
     variance = len(tested) / len(distinct) * estimate.standard_error**2 + REFIT_VARIANCE_FACTOR * refit_variance
     standard_error = np.maximum(np.sqrt(variance), compute_min_error(scorer, training_set, distinct))
-    return Difference(estimate.mean, float(standard_error), estimate.degrees_of_freedom)
+    degrees = estimate.degrees_of_freedom
+    if fold_fraction < 1 and refit_variance:  # Two or three folds estimate that variance badly (Satterthwaite).
+        refit_share = REFIT_VARIANCE_FACTOR * refit_variance / variance
+        degrees = round(min(degrees, (len(estimate.fold_values) - 1) / refit_share**2))
+    return Difference(estimate.mean, float(standard_error), degrees)
 
 
 def compute_min_error(scorer: Scorer, training_set: TrainingSet, tested: np.ndarray) -> float:

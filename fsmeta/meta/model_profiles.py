@@ -14,6 +14,7 @@ class ModelProfile:
     class_name_patterns: tuple[str, ...]  # Substrings of the class names of similar estimators.
     fixed_cost: float  # Microseconds for one fit and prediction. Only the ratios between models matter.
     cost_per_cell: float
+    cost_per_column: float = 0.0  # Of work that is independent of the rows, as for histograms or weights.
     is_pairwise: bool = False  # The cost is quadratic in the row count.
     # By task name: the cost of a cell grows with this power of the row count, from 400 rows on.
     row_exponents: dict[str, float] = field(default_factory=dict, hash=False)
@@ -32,7 +33,8 @@ class ModelProfile:
         row_factor = max(row_count / 1000, 1) if self.is_pairwise else 1
         row_factor *= max(row_count / 400, 1) ** self.row_exponents.get(task.name, 0.0)
         class_factor = class_count if self.fits_each_class and class_count > 2 else max(class_count / 6, 1)
-        return (self.fixed_cost + self.cost_per_cell * row_count * column_count * row_factor) * class_factor / 1e6
+        column_cost = max(self.cost_per_cell * row_count * row_factor, self.cost_per_column)
+        return (self.fixed_cost + column_cost * column_count) * class_factor / 1e6
 
 
 # By registry name. `class_name_patterns` are matched in this order, among the models of the task.
@@ -57,6 +59,7 @@ MODEL_PROFILES = {
         ("Boost", "LGBM", "XGB"),
         8000,
         0.6,
+        cost_per_column=170,
         fits_each_class=True,
         gain_decay_exponent=1.0,
     ),
@@ -110,7 +113,13 @@ MODEL_PROFILES = {
         gain_decay_exponent=0.8,
     ),
     "mlp": ModelProfile(
-        ("kernel", "linear"), ("kernel", "linear"), ("MLP", "Net"), 15000, 1.0, gain_decay_exponent=0.5
+        ("kernel", "linear"),
+        ("kernel", "linear"),
+        ("MLP", "Net"),
+        15000,
+        1.0,
+        cost_per_column=350,
+        gain_decay_exponent=0.5,
     ),
 }
 _DEFAULT_PROFILE = replace(

@@ -129,6 +129,14 @@ def test_costs_drop_a_few_expensive_columns_and_keep_their_cheap_substitutes(mod
     assert get_indices(find_advice(X, y, model, tolerance=0.02, costs=costs).columns) == [4, 5, 6, 7]
 
 
+def test_costs_never_give_trees_a_costlier_subset_on_a_noisy_table():
+    X, y = make_table([1.2, 1.2] + [0] * 28, 700, is_regression=True)
+    costs = dict(zip([f"x{index}" for index in range(30)], [5, 5] + [1] * 28, strict=True))
+    recommendation = recommend(X, y, "lightgbm", goal="compact", costs=costs, measure=False)
+    assert recommendation.primary_advice.columns == find_advice(X, y, "lightgbm").columns
+    assert recommendation.pipeline().fit(X, y)[:-2].get_feature_names_out().tolist() == ["x0", "x1"]
+
+
 def make_rare_effects(seed):
     """x3 and x4 are 1 in one training row and in two, and so are x5 and x6, which have no effect."""
     X, y = make_table([1, 1, 1] + [0] * 9, 21_000, seed, is_regression=True)

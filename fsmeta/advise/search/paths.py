@@ -79,6 +79,8 @@ def select_columns(
     name: str, size: str, settings: Mapping[str, Any], train: TrainingSet, estimator: Any, space: ColumnSpace, seed: int
 ) -> np.ndarray:
     """Run a path or a registered selector. `size` is a size label, and a count includes the required columns."""
+    if space.is_sized_by_cost and COST_SIZE not in settings:
+        space = replace(space, minimizes_cost=False)
     if FOLD_INDEX in settings:
         splits = make_default_splits(train, FOLD_COUNT, seed)
         train = train.take_rows(splits[min(settings[FOLD_INDEX], len(splits) - 1)].train)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fsmeta.advise.limits import subsample_split
 from fsmeta.advise.models import RequestedModel
-from fsmeta.advise.problem import SelectionProblem
+from fsmeta.advise.problem import FOLD_COUNT, SelectionProblem
 from fsmeta.advise.search.paths import count_ordering_rows, list_default_orders, list_halving_sizes
 from fsmeta.data.splits import Split
 from fsmeta.data.training_set import TrainingSet
@@ -64,13 +64,13 @@ def plan_search(train: TrainingSet, problem: SelectionProblem, model: RequestedM
     min_count = min(row_count, bound_rows)
     is_affordable = estimate_cost(min_count) <= limits.single_fold_cost_factor * max_cost
     if supports_bound := is_affordable or row_count < limits.min_rows:
-        sample_count = max(limits.limit_rows(row_count, estimate_cost, max_cost), min_count)
+        max_count = limits.limit_rows(row_count, estimate_cost, max_cost) if len(problem.models) == 1 else 0
+        sample_count = max(max_count, min_count)
     else:
         fraction = 1 if problem.space.has_limits else UNBOUNDED_COST_FRACTION
         sample_count = limits.limit_rows(row_count, estimate_cost, fraction * max_cost)
-    split = subsample_split(
-        train, splits[0], sample_count, bound_rows if supports_bound else sample_count, problem.seed
-    )
+    test_count = max(sample_count, bound_rows) // (FOLD_COUNT - 1) if supports_bound else sample_count
+    split = subsample_split(train, splits[0], sample_count, test_count, problem.seed)
     return SearchPlan([split], estimate_cost(sample_count), 1, sample_count < row_count, supports_bound)
 
 

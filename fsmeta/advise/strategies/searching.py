@@ -11,7 +11,7 @@ import numpy as np
 from fsmeta.advise.fold_results import Subsets
 from fsmeta.advise.forecast.forecaster import Forecaster
 from fsmeta.advise.intervals import round_score
-from fsmeta.advise.models import RequestedModel
+from fsmeta.advise.models import TREE_MODELS, RequestedModel
 from fsmeta.advise.problem import FOLD_COUNT, SelectionProblem
 from fsmeta.advise.schema import LossEstimate, Point
 from fsmeta.advise.search.choices import CONFIDENCE, Choice, RankingSource, find_best_subset
@@ -25,6 +25,7 @@ from fsmeta.exceptions import InputError
 from fsmeta.meta.features.extractor import MAX_LANDMARK_CELLS, MAX_LANDMARK_ROWS, subsample_rows
 
 SEARCH_INCOMPLETE = "The budget expired during the search, so unfinished models keep all columns. Increase the budget."
+SUFFICIENT_COST_FRACTION = 0.2  # Of the total cost. A search by cost that ends above it is repeated by column count.
 
 type ChoiceFunction = Callable[[SizeSearch, RankingSource], Choice]
 
@@ -108,6 +109,26 @@ def _select_without_search(train: TrainingSet, problem: SelectionProblem, model:
 
 
 def _search_model(
+    choose: ChoiceFunction,
+    train: TrainingSet,
+    problem: SelectionProblem,
+    model: RequestedModel,
+    plan: SearchPlan,
+    get_forecaster: Callable[[], Forecaster | None],
+) -> _SearchResult:
+    """On a noisy table, trees overfit to cheap columns, and the fewest columns can cost less than a search by cost."""
+    space, result = problem.space, _run_search(choose, train, problem, model, plan, get_forecaster)
+    if not (space.is_sized_by_cost and model.family in TREE_MODELS):
+        return result
+    if (cost := space.compute_cost(result.subset)) <= SUFFICIENT_COST_FRACTION * space.unit_costs.sum():
+        return result
+    problem = replace(problem, space=replace(space, minimizes_cost=False))
+    by_count = _run_search(choose, train, problem, model, plan, get_forecaster)
+    best = by_count if space.compute_cost(by_count.subset) < cost else result
+    return best._replace(fit_count=result.fit_count + by_count.fit_count)
+
+
+def _run_search(
     choose: ChoiceFunction,
     train: TrainingSet,
     problem: SelectionProblem,
