@@ -140,7 +140,7 @@ class Advice(Option):
     model, selector, size : str
         The model, the selector ("none" to keep all columns) and the subset size that it was given.
     settings : dict
-        The selector's settings.
+        The selector's settings. A search adds `fold_index` and `cost_size` if `pipeline` needs them to repeat it.
     columns : list of str
         The columns to keep.
     verdict : {"helps", "unclear", "no-gain"}

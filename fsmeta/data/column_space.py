@@ -11,7 +11,6 @@ from fsmeta.data.training_set import TrainingSet
 
 _COST_TOLERANCE = 1 + 1e-9  # A sum of costs may exceed its exact value by rounding.
 _MIN_COST_FRACTION = 0.01  # The weight of a free column, relative to the cheapest other one.
-# When cost is minimized. By gain per plain cost, cheap noise precedes valuable columns, and the model overfits to it.
 _COST_EXPONENT = 0.65
 _MIN_SEARCH_SIZE = 200
 _MIN_COST_STEPS = 64
@@ -54,8 +53,12 @@ class ColumnSpace:
             return sizes
         # With both limits, a unit takes its fraction of each.
         column_cost = self.max_cost / self.max_count if self.max_cost and self.max_count else 0
-        weights = costs + sizes * max(column_cost, _MIN_COST_FRACTION * costs[costs > 0].min())
-        return weights**_COST_EXPONENT if self.minimizes_cost else weights
+        return costs + sizes * max(column_cost, _MIN_COST_FRACTION * costs[costs > 0].min())
+
+    @cached_property
+    def tempered_weights(self) -> np.ndarray:
+        """For orders in which noise has some gain. By plain cost, cheap noise would precede valuable units."""
+        return self.unit_weights**_COST_EXPONENT if self.minimizes_cost else self.unit_weights
 
     @cached_property
     def is_free(self) -> np.ndarray:
@@ -64,7 +67,7 @@ class ColumnSpace:
 
     def list_weightings(self) -> list[np.ndarray]:
         """Return the weights worth a greedy search each. Cheap units may use up `max_cost` before a valuable one."""
-        return [self.unit_weights, *[self._unit_sizes] * (self._weighs_costs and not self.minimizes_cost)]
+        return [self.tempered_weights, *[self._unit_sizes] * (self._weighs_costs and not self.minimizes_cost)]
 
     @cached_property
     def units(self) -> np.ndarray:

@@ -129,12 +129,13 @@ def test_costs_drop_a_few_expensive_columns_and_keep_their_cheap_substitutes(mod
     assert get_indices(find_advice(X, y, model, tolerance=0.02, costs=costs).columns) == [4, 5, 6, 7]
 
 
-def test_costs_never_give_trees_a_costlier_subset_on_a_noisy_table():
+def test_trees_get_the_fewest_columns_if_those_cost_less_than_a_search_by_cost():
     X, y = make_table([1.2, 1.2] + [0] * 28, 700, is_regression=True)
-    costs = dict(zip([f"x{index}" for index in range(30)], [5, 5] + [1] * 28, strict=True))
-    recommendation = recommend(X, y, "lightgbm", goal="compact", costs=costs, measure=False)
-    assert recommendation.primary_advice.columns == find_advice(X, y, "lightgbm").columns
-    assert recommendation.pipeline().fit(X, y)[:-2].get_feature_names_out().tolist() == ["x0", "x1"]
+    costs = {f"x{index}": 6 if index < 2 else 1 for index in range(30)}
+    recommendation = recommend(X, y, "lightgbm", goal="compact", tolerance=0.04, costs=costs, measure=False)
+    advice = recommendation.primary_advice
+    assert advice.columns == ["x0", "x1"] and "cost_size" not in advice.settings
+    assert recommendation.pipeline().fit(X, y)[:-2].get_feature_names_out().tolist() == advice.columns
 
 
 def make_rare_effects(seed):

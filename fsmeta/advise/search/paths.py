@@ -127,7 +127,7 @@ class EliminationPath:
                 and (importances := self._evaluate_subset(subset).importances) is not None
             ):
                 self._used_count = np.count_nonzero(importances) or self._used_count
-                priorities = np.bincount(units[subset], importances, self.train.width) / self.space.unit_weights
+                priorities = np.bincount(units[subset], importances, self.train.width) / self.space.tempered_weights
                 leading = order[is_fitted := np.isin(order, subset)]
                 order[is_fitted] = leading[np.argsort(-priorities[units[leading]], kind="stable")]
             self._orders.append(order)

@@ -26,6 +26,10 @@ from fsmeta.meta.features.extractor import MAX_LANDMARK_CELLS, MAX_LANDMARK_ROWS
 
 SEARCH_INCOMPLETE = "The budget expired during the search, so unfinished models keep all columns. Increase the budget."
 SUFFICIENT_COST_FRACTION = 0.2  # Of the total cost. A search by cost that ends above it is repeated by column count.
+# On a wider table a forecast is slow and outside its training data, and only univariate effects can be found.
+MAX_FORECAST_COLUMNS, MAX_COLUMNS_PER_ROW, WIDE_TABLE_SELECTOR = 3000, 20, "anova"
+# For the best subset. These models are slow, and seldom gain.
+ENSEMBLE_MODELS, ENSEMBLE_FOLD_COUNT = ("lightgbm", "forest"), 3
 
 type ChoiceFunction = Callable[[SizeSearch, RankingSource], Choice]
 
@@ -44,7 +48,8 @@ class _SearchResult(NamedTuple):
 def iter_search_outcomes(choose: ChoiceFunction, train: TrainingSet, problem: SelectionProblem) -> Iterator[Outcome]:
     """Yield an outcome before the first search and after each. A model without a result yet keeps all columns."""
     get_forecaster, unsearched = cache(lambda: make_forecaster(train, problem)), _SearchResult(np.arange(train.width))
-    forecaster = get_forecaster() if problem.is_measured or len(problem.models) > 1 else None
+    needs_forecast = (problem.is_measured or len(problem.models) > 1) and not _is_very_wide(train)
+    forecaster = get_forecaster() if needs_forecast else None
     plans = {model.name: _plan_work(choose, train, problem, model) for model in problem.models}
     selections = {name: _build_selection(name, unsearched, train, problem, forecaster) for name in plans}
     sampled = [f"{name} on {len(plan.splits[0].train):,}" for name, plan in plans.items() if plan.is_subsampled]
@@ -90,6 +95,10 @@ def search_in_fold(choose: ChoiceFunction, train: TrainingSet, problem: Selectio
     return subsets
 
 
+def _is_very_wide(train: TrainingSet) -> bool:
+    return train.width > max(MAX_FORECAST_COLUMNS, MAX_COLUMNS_PER_ROW * train.n_rows)
+
+
 def _plan_work(
     choose: ChoiceFunction, train: TrainingSet, problem: SelectionProblem, model: RequestedModel
 ) -> SearchPlan:
@@ -98,7 +107,8 @@ def _plan_work(
         return plan_search(train, problem, model)
     if problem.space.has_limits and (name := get_sizing_order(model)):
         return SearchPlan([], estimate_order_cost(train, model, name, train.n_rows))
-    return plan_search(train, problem, model)._replace(initial_fold_count=None)
+    is_ensemble = model.family in ENSEMBLE_MODELS and not problem.splits
+    return plan_search(train, problem, model)._replace(initial_fold_count=ENSEMBLE_FOLD_COUNT if is_ensemble else None)
 
 
 def _select_without_search(train: TrainingSet, problem: SelectionProblem, model: RequestedModel) -> _SearchResult:
@@ -137,6 +147,8 @@ def _run_search(
     get_forecaster: Callable[[], Forecaster | None],
 ) -> _SearchResult:
     def list_rankings() -> list[SelectorSpec]:
+        if problem.has_forecast and _is_very_wide(train):
+            return [(WIDE_TABLE_SELECTOR, {})]
         forecaster = get_forecaster()
         return forecaster.advisors[model.name].list_ranking_selectors() if forecaster else []
 

@@ -38,7 +38,7 @@ def order_by_boosting_elimination(train: TrainingSet, space: ColumnSpace, seed: 
         gains = GAIN_DECAY * gains + np.bincount(units, fractions[: len(units)], train.width)
         chance_gain = GAIN_DECAY * chance_gain + SHADOW_FACTOR * fractions[len(units) :].max(initial=0)
         is_free_noise = space.is_free & (gains <= chance_gain * np.bincount(space.units, minlength=train.width))
-        priorities = gains / np.where(is_free_noise, space.unit_weights.max(), space.unit_weights)
+        priorities = gains / np.where(is_free_noise, space.tempered_weights.max(), space.tempered_weights)
         order[:count] = order[np.argsort(-priorities[order[:count]], kind="stable")]
         count = int(kept_fraction * count) if kept_fraction * count >= MIN_UNITS else 0
     return Ordering(extend_order(order, train.width))

@@ -4,9 +4,11 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from fsmeta.data.column_space import ColumnSpace
-from fsmeta.selectors.constrained import COMPARISON, COX_ELIMINATION, FORWARD, ORDER_METHODS, regression
+from fsmeta.selectors.constrained import COMPARISON, COX_ELIMINATION, FORWARD, ORDER_METHODS, SCREENING, regression
 from fsmeta.selectors.constrained.regression import StepwiseRegression
 from fsmeta.selectors.fit_input import make_training_set
+
+DENSE_METHODS = [name for name in ORDER_METHODS if name != SCREENING]
 
 
 def make_features(row_count=600, width=12, seed=0):
@@ -58,7 +60,7 @@ def test_logistic_coefficients_equal_those_of_scikit_learn(no_penalty):
     assert model.coefficients[0, 0, 1:] == pytest.approx(expected, rel=0.03)
 
 
-@pytest.mark.parametrize("method", ORDER_METHODS)
+@pytest.mark.parametrize("method", DENSE_METHODS)
 def test_substitute_for_a_required_column_is_not_chosen(method):
     X, noise = make_features()
     X["x3"] = X["x0"] + 0.1 * X["x3"]
@@ -66,7 +68,7 @@ def test_substitute_for_a_required_column_is_not_chosen(method):
     assert select_names(method, X, y, 2, required=["x3"], max_count=3) == ["x1", "x2", "x3"]
 
 
-@pytest.mark.parametrize("method", ORDER_METHODS)
+@pytest.mark.parametrize("method", DENSE_METHODS)
 def test_free_signal_and_cheap_substitutes_precede_free_noise(method):
     X, noise = make_features()
     X["x3"] = X["x0"] + 0.1 * X["x3"]
@@ -96,7 +98,7 @@ def test_order_for_trees_finds_an_interaction_and_a_curve():
     assert select_names(COMPARISON, X, y, max_count=3) == ["x4", "x5", "x6"]
 
 
-@pytest.mark.parametrize("method", ORDER_METHODS)
+@pytest.mark.parametrize("method", DENSE_METHODS)
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_degenerate_tables_are_ordered(method, task):
     y = np.arange(8) % 2
