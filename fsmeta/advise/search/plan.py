@@ -62,7 +62,9 @@ def plan_search(train: TrainingSet, problem: SelectionProblem, model: RequestedM
             initial_count = fold_count if problem.splits else initial_count
             return SearchPlan(splits[:fold_count], cost, curve_count, initial_fold_count=initial_count)
     min_count = min(row_count, bound_rows)
-    is_affordable = estimate_cost(min_count) <= limits.single_fold_cost_factor * max_cost
+    # Among several models, a slow one gets no extra work for a sample, which would take longer than all the others.
+    cost_factor = 1 if min_count < row_count and len(problem.models) > 1 else limits.single_fold_cost_factor
+    is_affordable = estimate_cost(min_count) <= cost_factor * max_cost
     if supports_bound := is_affordable or row_count < limits.min_rows:
         max_count = limits.limit_rows(row_count, estimate_cost, max_cost) if len(problem.models) == 1 else 0
         sample_count = max(max_count, min_count)
