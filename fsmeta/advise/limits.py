@@ -35,7 +35,7 @@ class WorkLimits:
     excess_cost_factor: float = 3.0  # On `min_rows`, since fewer rows would measure another problem.
     encoded_cells: int = 8_000_000
     test_rows: int = 10_000
-    sufficient_test_rows: int = 18_000  # For the goal "score", further folds are omitted.
+    sufficient_test_rows: int = 18_000  # For the goals "score" and "compact", further folds are omitted.
     # Fitting without each kept column, and for a report also at each size.
     column_loss_cost: float = 2.0
     report_cost: float = 15.0

@@ -38,7 +38,7 @@ def iter_measurements(
     splits = problem.get_splits(train)[-problem.limits.count_outer_folds(cost) :]
     row_count, results = max(len(split.train) for split in splits), {}
     planned_count = len(splits)
-    if strategy.has_verdicts and problem.has_forecast and problem.splits is None:
+    if (strategy.states_bound or (strategy.has_verdicts and problem.has_forecast)) and problem.splits is None:
         splits = splits[-_count_sufficient_folds(train, problem.limits, splits) :]
     for model in problem.models:
         limit = _find_row_limit(train, problem, model, row_count, 2 * planned_count)

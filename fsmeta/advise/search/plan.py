@@ -55,7 +55,9 @@ def plan_search(train: TrainingSet, problem: SelectionProblem, model: RequestedM
     row_count, bound_rows = len(splits[0].train), _count_bound_rows(train)
     splits = [subsample_split(train, each, train.n_rows, bound_rows, problem.seed) for each in splits]
     fold_cost, final_cost = estimate_cost(row_count), estimate_cost(train.n_rows)
-    for fold_count in range(min(len(splits), limits.search_cells // train.columns.values.size), 1, -1):
+    is_sample_enough = len(problem.models) > 1 and row_count > 2 * bound_rows
+    max_fold_count = 1 if is_sample_enough else min(len(splits), limits.search_cells // train.columns.values.size)
+    for fold_count in range(max_fold_count, 1, -1):
         if (cost := fold_count * fold_cost + final_cost) <= max_cost:
             curve_count = MAX_CURVES if MAX_CURVES * fold_count * fold_cost <= max_cost else 1
             initial_count = max(_count_initial_folds(train, splits[0]), int(limits.initial_search_cost / fold_cost))
