@@ -21,6 +21,7 @@ from sklearn.feature_selection import RFECV
 from sklearn.isotonic import isotonic_regression
 from sklearn.metrics import get_scorer
 from xgboost import XGBClassifier, XGBRegressor
+lazy from probatus.feature_elimination import ShapRFECV  # Needed only for its method.
 
 from fsmeta import AutoSelector
 
@@ -78,6 +79,14 @@ def select_by_rfecv(table, X, y):
     return RFECV(table.make_estimator(), step=0.1, cv=5, scoring=table.metric).fit(codes.to_numpy(float), y).support_
 
 
+def select_by_probatus(table, X, y):
+    """ShapRFECV leaves the size open. This takes the fewest columns within the tolerance of the best mean score."""
+    elimination = ShapRFECV(table.make_estimator(), step=0.2, cv=5, scoring=table.metric, n_jobs=1, random_state=0)
+    report = elimination.fit_compute(X, pd.Series(y))
+    scores = report["val_metric_mean"]
+    return X.columns.isin(report[scores >= scores.max() - TOLERANCE].iloc[-1]["features_set"])
+
+
 def select_by_fsmeta(table, X, y):
     """The fresh rows share the training rows' groups and period, so neither is inferred."""
     selector = AutoSelector(table.make_estimator(), task=table.task, goal="compact", tolerance=TOLERANCE, n_jobs=1)
@@ -106,6 +115,7 @@ def measure_crossing_size(table):
 METHODS = {
     "fsmeta": lambda table: measure_selection(table, select_by_fsmeta),
     "rfecv": lambda table: measure_selection(table, select_by_rfecv),
+    "probatus": lambda table: measure_selection(table, select_by_probatus),
     "crossing": measure_crossing_size,
 }
 
@@ -131,7 +141,7 @@ def main():
     parser.add_argument("output_directory", type=Path)
     parser.add_argument("suite", choices=SUITES)
     parser.add_argument("--library", choices=ESTIMATORS, default="lightgbm")
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=["fsmeta", "rfecv", "crossing"])
     parser.add_argument("--seed", type=int, default=1, help="Of the split. The search was developed on seed 0.")
     parser.add_argument("--max-tables", type=int)
     arguments = parser.parse_args()

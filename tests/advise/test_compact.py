@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.feature_selection import RFE
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score
@@ -154,9 +154,10 @@ def test_bound_holds_for_effects_in_one_or_two_rows():
     assert np.mean(list(map(len, subsets))) < 8
 
 
-def test_rare_column_that_the_model_cannot_split_on_is_dropped():
+@pytest.mark.parametrize("model", ["lightgbm", HistGradientBoostingRegressor(max_iter=20, learning_rate=0.3)])
+def test_rare_column_that_the_model_cannot_split_on_is_dropped(model):
     X, y = make_rare_effects(0)
-    assert find_advice(X[:1000], y[:1000], "lightgbm", tolerance=0.02).columns == ["x0", "x1", "x2"]
+    assert find_advice(X[:1000], y[:1000], model, tolerance=0.02).columns == ["x0", "x1", "x2"]
 
 
 @pytest.mark.parametrize("model", ["logistic", "lightgbm"])

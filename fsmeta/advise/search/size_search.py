@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fsmeta.advise.intervals import Difference, estimate_difference, round_score
-from fsmeta.advise.models import RequestedModel
+from fsmeta.advise.models import RequestedModel, get_final_step
 from fsmeta.advise.problem import SelectionProblem
 from fsmeta.advise.schema import Point
 from fsmeta.advise.search.paths import Path, SelectorSpec, make_path
 from fsmeta.advise.search.plan import SearchPlan
-from fsmeta.advise.search.rare_effects import find_rare_effects
+from fsmeta.advise.search.rare_effects import MAX_RARE_ROWS, find_rare_effects
 from fsmeta.data.splits import Split
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.subset_evaluator import FitError, SubsetEvaluator
@@ -156,6 +156,8 @@ class SizeSearch:
 
     def _find_rare_effects(self, subset: np.ndarray, tolerance: float) -> np.ndarray:
         """Omit those that the model cannot learn, as a tree with large leaves cannot."""
+        if getattr(get_final_step(self.model.estimator), "min_samples_leaf", 1) > MAX_RARE_ROWS:
+            return subset[:0]
         min_fraction = tolerance / self.problem.scorer.scale / (1 - self.train.task.chance_score)
         rare = find_rare_effects(self.train, subset, min_fraction, self.problem.seed)
         if len(rare) and self.has_importances:
