@@ -196,6 +196,15 @@ def test_measured_loss_replaces_the_estimate_of_the_search():
     assert advice.compact.loss == -advice.measured.difference
 
 
+@pytest.mark.parametrize("tolerance", [0.015, 0.3])
+def test_headline_explains_a_measured_interval_beyond_the_tolerance(tolerance):
+    recommendation = recommend(
+        *make_table(0.7 ** np.arange(14), 600, 2), "logistic", goal="compact", tolerance=tolerance
+    )
+    is_wider = recommendation.primary_advice.compact.interval[1] > tolerance
+    assert is_wider == (tolerance < 0.3) == ("pools all sizes" in " ".join(str(recommendation).split()))
+
+
 def test_repeated_folds_do_not_shrink_the_interval():
     X, y = make_table(STRONG, 500)
     splits = list(KFold(3, shuffle=True, random_state=0).split(X))

@@ -72,6 +72,10 @@ class CompactStrategy(Strategy):
                 f"For {join_names([advice.model for advice in shown])}, {counts} of the {width:,} columns "
                 f"lose {describe_bound(shown)}, at {CONFIDENCE:.0%} confidence."
             )
+            if any(
+                each.compact and each.compact.interval[1] > (each.tolerance or 0) for each in shown if each.measured
+            ):
+                sentences.append("That bound is one-sided and pools all sizes, so a measured interval can be wider.")
         if dropping := [advice for advice in entries if advice not in shown and advice.selector != "none"]:
             sentences.append(describe_constrained_subsets(recommendation, dropping))
             sentences.append(f"The data cannot show a loss of {describe_bound(dropping)}.")
