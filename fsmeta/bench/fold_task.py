@@ -44,7 +44,11 @@ class FoldTask:
 def evaluate_fold_task(task: FoldTask) -> Iterator[Row]:
     """Yield one result row for each method that the parent process sends, in order. Runs in a worker."""
     warnings.simplefilter("ignore")  # Thousands of fits would repeat the same few warnings.
-    task.plugin_sources.install_sources()
+    with task.plugin_sources.install_sources():
+        yield from _evaluate_methods(task)
+
+
+def _evaluate_methods(task: FoldTask) -> Iterator[Row]:
     training_set = task.dataset.to_training_set()
     options: dict[str, Any] = {"seed": task.seed, "failed_steps": task.failed_steps, "on_step": start_step}
     outer = FoldEvaluator(Fold(training_set, task.split), keeps_predictions=task.keeps_predictions, **options)

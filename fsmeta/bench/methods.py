@@ -34,8 +34,9 @@ class MethodGrid:
             [entry.model_dump() for entry in (*study.selectors, *study.models)], home
         )
         self.errors: dict[EntryKey, str] = {}
-        self._fingerprints = {kind: self._validate_entries(kind) for kind in _PACKAGES}
-        selector_specs = [self._build_selector_spec(entry) for entry in study.selectors]
+        with self.plugin_sources.install_sources():
+            self._fingerprints = {kind: self._validate_entries(kind) for kind in _PACKAGES}
+            selector_specs = [self._build_selector_spec(entry) for entry in study.selectors]
         model_specs = [_build_spec(entry) for entry in study.models]
         self._resolve_protocol(any(len(spec.settings) > 1 for spec in (*selector_specs, *model_specs)))
         self._check_model_restrictions(selector_specs)
@@ -55,10 +56,11 @@ class MethodGrid:
         for kind in _PACKAGES if has_weights else ():
             for entry in getattr(self.study, kind):
                 try:
-                    if kind == "models":
-                        models.registry.check_support(entry.name, self.task, has_weights, entry.settings)
-                    else:  # The settings of a selector can name a learner that takes no weights.
-                        self._make_estimator(selectors, entry).check_support(self.task, has_weights)
+                    with self.plugin_sources.install_sources():
+                        if kind == "models":
+                            models.registry.check_support(entry.name, self.task, has_weights, entry.settings)
+                        else:  # The settings of a selector can name a learner that takes no weights.
+                            self._make_estimator(selectors, entry).check_support(self.task, has_weights)
                 except InputError as error:
                     reasons[kind, entry.label] = str(error)
         return reasons | self.errors

@@ -20,6 +20,7 @@ from fsmeta.execution.worker import Limits
 from fsmeta.failure import Failure
 from fsmeta.formatting import make_unique_name
 from fsmeta.metrics import get_metric
+from fsmeta.registry import PluginSourceBundle
 from fsmeta.results.index import ResultIndex, StoredRow
 from fsmeta.results.preparation import DatasetConfig, PreparedDataset
 from fsmeta.results.schema import UNSUPPORTED
@@ -60,8 +61,9 @@ class Plan:
             if all(key in self.get_method_grid(task).errors for task in TASKS):
                 raise InputError(" ".join(dict.fromkeys(self.get_method_grid(task).errors[key] for task in TASKS)))
         model_tasks = set(TASKS)
-        for entry in study.models if "models" in study.model_fields_set else ():
-            model_tasks &= set(models.registry.get_capabilities(entry.name, entry.settings).tasks)
+        with PluginSourceBundle.from_specs([entry.model_dump() for entry in study.models], home).install_sources():
+            for entry in study.models if "models" in study.model_fields_set else ():
+                model_tasks &= set(models.registry.get_capabilities(entry.name, entry.settings).tasks)
         self._model_task = model_tasks.pop() if len(model_tasks) == 1 else None
         self._locator = DatasetLocator(study, home, data)
         self.dataset_configs = resolve_dataset_configs(study, self._locator)

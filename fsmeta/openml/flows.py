@@ -158,8 +158,6 @@ def _parse_size(size: str) -> float | str:
 
 def _is_rebuildable(registry: Registry, record: EstimatorRecord) -> bool:
     parameter_sets = [record["settings"], record["grid"]]
-    if any(".py:" in spec for spec in iter_specs([record["name"], parameter_sets])):  # The file may be deleted.
-        return False
     return all(registry.is_rebuildable(record["name"], item or {}) for item in parameter_sets)
 
 

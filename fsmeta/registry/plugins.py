@@ -10,6 +10,7 @@ import linecache
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module, metadata
@@ -24,7 +25,7 @@ from fsmeta.exceptions import InputError
 type Sources = Mapping[str, str]  # Source text by module name, with dependencies first.
 
 _SPEC = re.compile(r"(.+\.py|[^\W\d][\w.]*):[^\W\d][\w.]*")
-_installed_sources: dict[str, Sources] = {}  # By location.
+_installed_bundles: list[PluginSourceBundle] = []  # Innermost last.
 _loaded_modules: dict[str, dict[str, ModuleType]] = {}  # For each version of a standalone file: it and its imports.
 _get_distributions = cache(metadata.packages_distributions)
 
@@ -37,17 +38,19 @@ class PluginSourceBundle:
 
     @classmethod
     def from_specs(cls, config: Any, directory: Path = Path()) -> PluginSourceBundle:
-        """Read and install the standalone files of all specs nested in `config`, relative to `directory`."""
-        files = {}
-        for location in sorted({spec.rpartition(":")[0] for spec in iter_specs(config)}):
-            _installed_sources.pop(location, None)
-            if path := _find_standalone_file(location, directory):
-                files[location] = _installed_sources[location] = _read_sources(path)
-        return cls(files)
+        """Read the standalone files of all specs nested in `config`, relative to `directory`."""
+        locations = sorted({spec.rpartition(":")[0] for spec in iter_specs(config)})
+        paths = {location: _find_standalone_file(location, directory) for location in locations}
+        return cls({location: _read_sources(path) for location, path in paths.items() if path})
 
-    def install_sources(self) -> None:
-        """Make this process load these plug-ins from the bundle instead of the file system."""
-        _installed_sources.update(self.files)
+    @contextmanager
+    def install_sources(self) -> Iterator[None]:
+        """Within the block, this process loads these plug-ins from the bundle instead of the file system."""
+        _installed_bundles.append(self)
+        try:
+            yield
+        finally:
+            _installed_bundles.remove(self)
 
 
 def is_plugin(name: str) -> bool:
@@ -73,9 +76,9 @@ def load_plugin(spec: str) -> Any:
 
 
 def is_installed(spec: str) -> bool:
-    """Check whether the plug-in belongs to an installed distribution."""
+    """Check whether the plug-in belongs to an installed distribution. The file of a `path.py` need not exist."""
     location = spec.rpartition(":")[0]
-    return not _get_standalone_sources(location) and bool(_get_versions(location))
+    return not location.endswith(".py") and not _get_standalone_sources(location) and bool(_get_versions(location))
 
 
 def hash_plugin_code(spec: str) -> str:
@@ -129,8 +132,9 @@ def _is_shadowed(module: str, path: Path) -> bool:
 
 
 def _get_standalone_sources(location: str) -> Sources | None:
-    if location in _installed_sources:
-        return _installed_sources[location]
+    for bundle in reversed(_installed_bundles):
+        if location in bundle.files:
+            return bundle.files[location]
     return _read_sources(path) if (path := _find_standalone_file(location, Path())) else None
 
 

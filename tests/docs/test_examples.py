@@ -60,7 +60,6 @@ def table_directory(tmp_path_factory):
 def server(table_directory, tmp_path, monkeypatch):
     """Change to a directory with the tutorial's tables, and start a loopback OpenML server."""
     monkeypatch.chdir(shutil.copytree(table_directory, tmp_path / "examples"))
-    monkeypatch.setattr("fsmeta.registry.plugins._installed_sources", {})  # Each command is a new process for a user.
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # The default of --jobs; each further worker repeats the imports.
     with run_server() as server, configure_client(server, tmp_path):
         suite = {"id": content.SUITE, "main_entity_type": "task", "name": "One task"}

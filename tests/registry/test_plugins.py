@@ -12,6 +12,7 @@ from sklearn.feature_selection import RFE, SelectFpr, SelectKBest, VarianceThres
 from sklearn.tree import DecisionTreeClassifier
 
 from fsmeta import InputError, models, recommend, selectors
+from fsmeta.bench import Plan, Study
 from fsmeta.registry import PluginSourceBundle, Registry, plugins, resolve_formulas
 from fsmeta.registry.listing import format_markdown_table
 from fsmeta.selectors.fit_input import make_training_set
@@ -38,7 +39,6 @@ def plugin_directory(tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text(SPREAD)
     (tmp_path / "spread_helper.py").write_text("SIGN = +1")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(plugins, "_installed_sources", {})
     return tmp_path
 
 
@@ -82,20 +82,30 @@ def test_editing_a_standalone_file_or_its_import_takes_effect_immediately(plugin
 def test_source_bundle_loads_without_the_files(plugin_directory, monkeypatch):
     (plugin_directory / "elsewhere").mkdir()
     monkeypatch.chdir(plugin_directory / "elsewhere")
-    serialized = json.dumps(
-        PluginSourceBundle.from_specs([{"name": "mine.py:Spread"}, "anova"], plugin_directory).files
-    )
-    fingerprint = selectors.registry.compute_fingerprint("mine.py:Spread")
+    bundle = PluginSourceBundle.from_specs([{"name": "mine.py:Spread"}, "anova"], plugin_directory)
+    fingerprint = selectors.registry.compute_fingerprint(f"{plugin_directory}/mine.py:Spread")
     for file in plugin_directory.glob("*.py"):
         file.unlink()
-    monkeypatch.setattr(plugins, "_installed_sources", {})
     monkeypatch.setattr(plugins, "_loaded_modules", {})
     monkeypatch.delitem(sys.modules, "spread_helper", raising=False)
-    PluginSourceBundle(json.loads(serialized)).install_sources()
-    assert (select_indices("mine.py:Spread", k=1), selectors.registry.compute_fingerprint("mine.py:Spread")) == (
-        [12],
-        fingerprint,
-    )
+    with PluginSourceBundle(json.loads(json.dumps(bundle.files))).install_sources():
+        assert select_indices("mine.py:Spread", k=1) == [12]
+        assert selectors.registry.compute_fingerprint("mine.py:Spread") == fingerprint
+    assert not selectors.registry.is_rebuildable("mine.py:Spread")
+
+
+def test_planning_a_study_does_not_pin_the_code_of_its_plugins(plugin_directory, monkeypatch):
+    (plugin_directory / "elsewhere").mkdir()
+    monkeypatch.chdir(plugin_directory / "elsewhere")
+    plan = Plan(Study(datasets=["sklearn:wine"], selectors=["mine.py:Spread"], models=["knn"]), plugin_directory)
+    with pytest.raises(InputError, match=r"mine\.py does not exist"):
+        select_indices("mine.py:Spread", k=1)
+
+    monkeypatch.chdir(plugin_directory)
+    (plugin_directory / "spread_helper.py").write_text("SIGN = -1")
+    assert select_indices("mine.py:Spread", k=1) == [7]
+    with plan.get_method_grid("classification").plugin_sources.install_sources():
+        assert select_indices("mine.py:Spread", k=1) == [12]
 
 
 def test_entry_point_of_installed_package_is_registered(plugin_directory, monkeypatch):
