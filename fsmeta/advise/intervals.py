@@ -64,8 +64,7 @@ def compute_min_error(scorer: Scorer, training_set: TrainingSet, tested: np.ndar
 
     A row of a rare class contributes most, as in a metric that weights the classes equally.
     """
-    counts = np.bincount(training_set.task.get_class_strata(training_set.y[np.unique(tested)]))
-    counts = counts[counts > 0]
+    counts = training_set.task.count_class_rows(training_set.y[np.unique(tested)])
     return float(scorer.scale / (2 * counts.min() if len(counts) == 2 else counts.sum()))
 
 

@@ -136,7 +136,7 @@ def _count_sufficient_folds(train: TrainingSet, limits: WorkLimits, splits: Sequ
     if train.rows.has_metadata or train.groups is not None:  # Such rows are not independent or not equal in weight.
         return len(splits)
     if train.task.has_classes:
-        efficiency = hmean(class_sizes := np.bincount(train.y)) / class_sizes.mean()
+        efficiency = hmean(class_sizes := train.task.count_class_rows(train.y)) / class_sizes.mean()
     else:
         efficiency = min(NORMAL_KURTOSIS / kurtosis(train.y, fisher=False), 1)
     test_count = min(len(splits[-1].test), limits.test_rows, limits.get_max_rows(train))

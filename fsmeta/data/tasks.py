@@ -137,6 +137,11 @@ class Task(ABC):
         """Return the class codes, or a single stratum if there are no classes."""
         return np.zeros(len(y), np.int64)
 
+    def count_class_rows(self, y: np.ndarray) -> np.ndarray:
+        """Return the size of each stratum of `get_class_strata` that occurs in `y`."""
+        counts = np.bincount(self.get_class_strata(y))
+        return counts[counts > 0]
+
     def bind_classes(self, classes: Sequence[str], y: np.ndarray) -> Task:
         """Return this task with any settings that depend on a dataset's class labels."""
         return self

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -82,8 +82,7 @@ def select_columns(
     if space.is_sized_by_cost and COST_SIZE not in settings:
         space = replace(space, minimizes_cost=False)
     if FOLD_INDEX in settings:
-        splits = make_default_splits(train, FOLD_COUNT, seed)
-        train = train.take_rows(splits[min(settings[FOLD_INDEX], len(splits) - 1)].train)
+        train = train.take_rows(make_default_splits(train, FOLD_COUNT, seed)[settings[FOLD_INDEX]].train)
     candidate = Candidate(name, size, json.dumps(omit_search_settings(settings), sort_keys=True))
     if name not in PATH_NAMES and not replace(space, max_count=None).is_constrained:
         return select_subsets([candidate], train, seed)[0]
@@ -118,20 +117,22 @@ class EliminationPath:
         self._used_count = self.train.width  # Of the columns with a positive importance in the latest fit.
 
     def rank_columns(self, size: int) -> np.ndarray:
-        fit_count, units = sum(each > size for each in self._sizes), self.space.units
+        fit_count = sum(each > size for each in self._sizes)
         for fitted_size in self._sizes[len(self._orders) - 1 : fit_count]:
-            subset = self.space.take_sized_prefix(order := self._orders[-1].copy(), fitted_size, self.train)
-            # Dropping only unused columns, here and at the next size, would give about the same fit again.
-            if (
-                2 * self._used_count > len(subset)
-                and (importances := self._evaluate_subset(subset).importances) is not None
-            ):
-                self._used_count = np.count_nonzero(importances) or self._used_count
-                priorities = np.bincount(units[subset], importances, self.train.width) / self.space.tempered_weights
-                leading = order[is_fitted := np.isin(order, subset)]
-                order[is_fitted] = leading[np.argsort(-priorities[units[leading]], kind="stable")]
-            self._orders.append(order)
+            self._orders.append(self._reorder_prefix(self._orders[-1], fitted_size))
         return self._orders[fit_count]
+
+    def _reorder_prefix(self, order: np.ndarray, size: int) -> np.ndarray:
+        """Return `order` with its prefix of `size` sorted by the priorities in a fit of that prefix."""
+        subset, units = self.space.take_sized_prefix(order, size, self.train), self.space.units
+        # Dropping only unused columns, here and at the next size, would give about the same fit again.
+        if 2 * self._used_count <= len(subset) or (importances := self._evaluate_subset(subset).importances) is None:
+            return order
+        self._used_count = np.count_nonzero(importances) or self._used_count
+        priorities = np.bincount(units[subset], importances, self.train.width) / self.space.tempered_weights
+        is_fitted, reordered = np.isin(order, subset), order.copy()
+        reordered[is_fitted] = order[is_fitted][np.argsort(-priorities[units[order[is_fitted]]], kind="stable")]
+        return reordered
 
 
 class RankingPath:
@@ -147,23 +148,22 @@ class RankingPath:
         return ranking.order[: ranking.own_size]
 
 
+@dataclass(eq=False)
 class ConstrainedPath:
-    """One of `ORDER_METHODS`, computed once for the largest feasible size."""
+    """The order `name` of `ORDER_METHODS`, computed once for the largest feasible size."""
 
-    def __init__(self, train: TrainingSet, name: str, space: ColumnSpace, seed: int) -> None:
-        def compute_ordering() -> Ordering:
-            sample = _subsample_rows(train, count_ordering_rows(train, train.n_rows), seed)
-            return ORDER_METHODS[name].order_columns(screen_group_columns(sample), space, seed)
+    train: TrainingSet
+    name: str
+    space: ColumnSpace
+    seed: int
 
-        self._compute_ordering = compute_ordering
-
-    def get_ordering(self) -> Ordering:
-        ordering = self._compute_ordering()
-        self._compute_ordering = lambda: ordering  # This releases the rows, since a path outlives its search.
-        return ordering
+    @cached_property
+    def ordering(self) -> Ordering:
+        sample = _subsample_rows(self.train, count_ordering_rows(self.train, self.train.n_rows), self.seed)
+        return ORDER_METHODS[self.name].order_columns(screen_group_columns(sample), self.space, self.seed)
 
     def rank_columns(self, size: int) -> np.ndarray:
-        return self.get_ordering().columns
+        return self.ordering.columns
 
 
 def eliminate_columns(evaluator: SubsetEvaluator, estimator: Any, size: int) -> np.ndarray:

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from fsmeta.advise.limits import subsample_split
 from fsmeta.advise.models import RequestedModel
 from fsmeta.advise.problem import FOLD_COUNT, SelectionProblem
@@ -26,10 +24,16 @@ class SearchPlan(NamedTuple):
     is_subsampled: bool = False
     supports_bound: bool = True  # Columns that are useless on a small sample may be useful on all rows.
     initial_fold_count: int | None = None  # None for all of `splits`.
+    first_fold_index: int = 0  # That of `splits[0]` among the problem's splits.
 
     @property
     def initial_splits(self) -> list[Split]:
         return self.splits[: self.initial_fold_count]
+
+    @property
+    def is_multifold(self) -> bool:
+        """Whether it starts with several folds. Otherwise the first fold's order is also the final one."""
+        return len(self.initial_splits) > 1
 
 
 def estimate_order_cost(train: TrainingSet, model: RequestedModel, name: str, row_count: int) -> float:
@@ -51,7 +55,8 @@ def plan_search(train: TrainingSet, problem: SelectionProblem, model: RequestedM
         return fit_cost + order_cost * problem.space.is_constrained
 
     # Forward splits differ in size, and the largest is most like a fit on all rows.
-    splits = list(problem.get_splits(train))[:: 1 if train.times is None else -1]
+    first_index, step = (0, 1) if train.times is None else (-1, -1)
+    splits = list(problem.get_splits(train))[first_index::step]
     row_count, bound_rows = len(splits[0].train), _count_bound_rows(train)
     splits = [subsample_split(train, each, train.n_rows, bound_rows, problem.seed) for each in splits]
     fold_cost, final_cost = estimate_cost(row_count), estimate_cost(train.n_rows)
@@ -62,7 +67,9 @@ def plan_search(train: TrainingSet, problem: SelectionProblem, model: RequestedM
             curve_count = MAX_CURVES if MAX_CURVES * fold_count * fold_cost <= max_cost else 1
             initial_count = max(_count_initial_folds(train, splits[0]), int(limits.initial_search_cost / fold_cost))
             initial_count = fold_count if problem.splits else initial_count
-            return SearchPlan(splits[:fold_count], cost, curve_count, initial_fold_count=initial_count)
+            return SearchPlan(
+                splits[:fold_count], cost, curve_count, initial_fold_count=initial_count, first_fold_index=first_index
+            )
     min_count = min(row_count, bound_rows)
     # Among several models, a slow one gets no extra work for a sample, which would take longer than all the others.
     cost_factor = 1 if min_count < row_count and len(problem.models) > 1 else limits.single_fold_cost_factor
@@ -75,12 +82,13 @@ def plan_search(train: TrainingSet, problem: SelectionProblem, model: RequestedM
         sample_count = limits.limit_rows(row_count, estimate_cost, fraction * max_cost)
     test_count = max(sample_count, bound_rows) // (FOLD_COUNT - 1) if supports_bound else sample_count
     split = subsample_split(train, splits[0], sample_count, test_count, problem.seed)
-    return SearchPlan([split], estimate_cost(sample_count), 1, sample_count < row_count, supports_bound)
+    return SearchPlan(
+        [split], estimate_cost(sample_count), 1, sample_count < row_count, supports_bound, None, first_index
+    )
 
 
 def _count_bound_rows(train: TrainingSet) -> int:
-    counts = np.bincount(train.task.get_class_strata(train.y))
-    rare_class_rows = MIN_BOUND_CLASS_ROWS * train.n_rows // counts[counts > 0].min()
+    rare_class_rows = MIN_BOUND_CLASS_ROWS * train.n_rows // train.task.count_class_rows(train.y).min()
     return int(max(MIN_BOUND_ROWS, BOUND_ROWS_PER_COLUMN * train.width, rare_class_rows))
 
 

@@ -3,6 +3,8 @@
 A fold has such rows in its training part or in its test part, but seldom in both. The final model learns from them all.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.stats import false_discovery_control, gamma
 
@@ -12,6 +14,11 @@ MAX_RARE_ROWS, MAX_RARE_FRACTION = 5, 0.02
 FALSE_DISCOVERY_RATE, DRAW_COUNT = 0.2, 4000
 RATE_CONFIDENCE = 0.95  # Of the upper bound on how often a rare value occurs.
 MAX_RIDGE_COLUMNS, RIDGE_PENALTY = 1000, 1.0
+
+
+def can_learn_rare_effects(estimator: Any) -> bool:
+    """A tree with large leaves cannot."""
+    return getattr(estimator, "min_samples_leaf", 1) <= MAX_RARE_ROWS
 
 
 def find_rare_effects(train: TrainingSet, subset: np.ndarray, min_fraction: float, seed: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from fsmeta.advise.problem import SelectionProblem
 from fsmeta.advise.schema import Point
 from fsmeta.advise.search.paths import Path, SelectorSpec, make_path
 from fsmeta.advise.search.plan import SearchPlan
-from fsmeta.advise.search.rare_effects import MAX_RARE_ROWS, find_rare_effects
+from fsmeta.advise.search.rare_effects import can_learn_rare_effects, find_rare_effects
 from fsmeta.data.splits import Split
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.subset_evaluator import FitError, SubsetEvaluator
@@ -130,7 +130,7 @@ class SizeSearch:
         curve, space = point.curve, self.problem.space
         try:  # Where one fold may be enough, ordering again would add up to as much as the search costs.
             path = self._paths[curve][0]
-            if len(self.plan.initial_splits) > 1:
+            if self.plan.is_multifold:
                 path = self._make_path(curve.selector, curve.settings, self._final_evaluator)
             subset = space.take_sized_prefix(path.rank_columns(point.size), point.size, self.train)
             rare = self._find_rare_effects(subset, tolerance) if tolerance is not None else subset[:0]
@@ -155,8 +155,8 @@ class SizeSearch:
         return [points[count] for count in sorted(points)]
 
     def _find_rare_effects(self, subset: np.ndarray, tolerance: float) -> np.ndarray:
-        """Omit those that the model cannot learn, as a tree with large leaves cannot."""
-        if getattr(get_final_step(self.model.estimator), "min_samples_leaf", 1) > MAX_RARE_ROWS:
+        """Omit those that the model cannot learn, or does not use."""
+        if not can_learn_rare_effects(get_final_step(self.model.estimator)):
             return subset[:0]
         min_fraction = tolerance / self.problem.scorer.scale / (1 - self.train.task.chance_score)
         rare = find_rare_effects(self.train, subset, min_fraction, self.problem.seed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import batched
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from fsmeta.advise.fold_results import Subsets
 from fsmeta.advise.forecast.forecaster import Forecaster
 from fsmeta.advise.intervals import round_score
 from fsmeta.advise.models import TREE_MODELS, RequestedModel
-from fsmeta.advise.problem import FOLD_COUNT, SelectionProblem
+from fsmeta.advise.problem import SelectionProblem
 from fsmeta.advise.schema import LossEstimate, Point
 from fsmeta.advise.search.choices import CONFIDENCE, Choice, RankingSource, find_best_subset
 from fsmeta.advise.search.paths import COST_SIZE, FOLD_INDEX, ConstrainedPath, SelectorSpec, get_sizing_order
@@ -61,12 +61,14 @@ def iter_search_outcomes(choose: ChoiceFunction, train: TrainingSet, problem: Se
 
     def search_model(model: RequestedModel) -> _SearchResult:
         problem.log(f"Searching for the columns of {model.name}")
-        own_problem = problem if len(plans[model.name].initial_splits) > 1 else replace(problem, mapper=map)
-        return _search_model(choose, train, own_problem, model, plans[model.name], get_forecaster)
+        own_problem = problem if plans[model.name].is_multifold else replace(problem, mapper=map)
+        return _search_model(
+            partial(_run_search, choose, train, model, plans[model.name], get_forecaster), own_problem, model
+        )
 
     # A search on a single fold has no folds to distribute over the threads, so such models are distributed instead.
     models = sorted(problem.models, key=lambda model: model.estimate_fit_seconds(train, train.n_rows, train.width))
-    parallel = [model for model in models if model.is_known and len(plans[model.name].initial_splits) <= 1]
+    parallel = [model for model in models if model.is_known and not plans[model.name].is_multifold]
     batches: list[tuple[RequestedModel, ...]] = [(model,) for model in models if model not in parallel]
     batches += batched(parallel, max(problem.limits.search_cells // train.columns.values.size, 1), strict=False)
     for batch in batches:
@@ -88,7 +90,7 @@ def search_in_fold(choose: ChoiceFunction, train: TrainingSet, problem: Selectio
     get_forecaster, subsets = cache(lambda: make_forecaster(train, problem)), {}
     for model in problem.selected_models:
         plan = _plan_work(choose, train, problem, model)
-        result = _search_model(choose, train, problem, model, plan, get_forecaster)
+        result = _search_model(partial(_run_search, choose, train, model, plan, get_forecaster), problem, model)
         subsets[model.name] = Subsets(
             result.subset, result.subset if result.estimated_subset is None else result.estimated_subset
         )
@@ -113,27 +115,21 @@ def _plan_work(
 
 def _select_without_search(train: TrainingSet, problem: SelectionProblem, model: RequestedModel) -> _SearchResult:
     space, name = problem.space, str(get_sizing_order(model))
-    ordering = ConstrainedPath(train, name, space, problem.seed).get_ordering()
+    ordering = ConstrainedPath(train, name, space, problem.seed).ordering
     subset = space.take_prefix(ordering.columns, max(ordering.useful_count or 0, int(not space.required)), train)
     return _SearchResult(subset, (name, {}))
 
 
 def _search_model(
-    choose: ChoiceFunction,
-    train: TrainingSet,
-    problem: SelectionProblem,
-    model: RequestedModel,
-    plan: SearchPlan,
-    get_forecaster: Callable[[], Forecaster | None],
+    run_search: Callable[[SelectionProblem], _SearchResult], problem: SelectionProblem, model: RequestedModel
 ) -> _SearchResult:
     """On a noisy table, trees overfit to cheap columns, and the fewest columns can cost less than a search by cost."""
-    space, result = problem.space, _run_search(choose, train, problem, model, plan, get_forecaster)
+    space, result = problem.space, run_search(problem)
     if not (space.is_sized_by_cost and model.family in TREE_MODELS):
         return result
     if (cost := space.compute_cost(result.subset)) <= SUFFICIENT_COST_FRACTION * space.unit_costs.sum():
         return result
-    problem = replace(problem, space=replace(space, minimizes_cost=False))
-    by_count = _run_search(choose, train, problem, model, plan, get_forecaster)
+    by_count = run_search(replace(problem, space=replace(space, minimizes_cost=False)))
     best = by_count if space.compute_cost(by_count.subset) < cost else result
     return best._replace(fit_count=result.fit_count + by_count.fit_count)
 
@@ -141,10 +137,10 @@ def _search_model(
 def _run_search(
     choose: ChoiceFunction,
     train: TrainingSet,
-    problem: SelectionProblem,
     model: RequestedModel,
     plan: SearchPlan,
     get_forecaster: Callable[[], Forecaster | None],
+    problem: SelectionProblem,
 ) -> _SearchResult:
     def list_rankings() -> list[SelectorSpec]:
         if problem.has_forecast and _is_very_wide(train):
@@ -176,8 +172,8 @@ def _run_search(
     curve, settings = choice.chosen.curve, dict(choice.chosen.curve.settings)
     if problem.space.is_sized_by_cost:
         settings[COST_SIZE] = size
-    if len(plan.initial_splits) == 1 and not problem.splits:
-        settings[FOLD_INDEX] = 0 if train.times is None else FOLD_COUNT - 1
+    if not (plan.is_multifold or problem.splits):
+        settings[FOLD_INDEX] = plan.first_fold_index
     fold_subsets = search.select_subsets(curve, choice.chosen.size)
     return result._replace(subset=subset, selector=(curve.selector, settings), fold_subsets=fold_subsets)
 
