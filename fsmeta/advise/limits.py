@@ -1,7 +1,7 @@
 """The limits on the work of a recommendation. They count estimated work, so they do not depend on the machine."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,7 +40,11 @@ class WorkLimits:
     column_loss_cost: float = 2.0
     report_cost: float = 15.0
     min_rows: int = 400
+    min_rows_per_class: int = 5
     max_sharing_models: int = 8  # Each further model adds its own share of a cost.
+
+    def bind_class_count(self, class_count: int) -> WorkLimits:
+        return replace(self, min_rows=max(self.min_rows, self.min_rows_per_class * class_count))
 
     def share_cost(self, cost: float, model_count: int) -> float:
         return cost / min(model_count, self.max_sharing_models)

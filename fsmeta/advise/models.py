@@ -7,6 +7,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from fsmeta import models
+from fsmeta.advise.fit_costs import get_fit_cost
 from fsmeta.data.encoding import MAX_DUMMIES
 from fsmeta.data.tasks import TASKS, Task
 from fsmeta.data.training_set import TrainingSet
@@ -15,7 +16,7 @@ from fsmeta.evaluation.responses import METHODS
 from fsmeta.evaluation.scoring import TWEEDIE_POWER, Scorer
 from fsmeta.evaluation.subset_model import takes_sparse_input
 from fsmeta.exceptions import InputError, format_names, make_unknown_name_error
-from fsmeta.meta.model_profiles import MODEL_PROFILES, get_model_profile
+from fsmeta.meta.model_profiles import MODEL_PROFILES
 from fsmeta.meta.predictor import Predictor
 
 # Parameters that affect speed, logging or the random draw, but not what the estimator learns.
@@ -24,7 +25,6 @@ _NEUTRAL_PARAMETERS = {
     *("leaf_size", "n_jobs", "oob_score", "random_state", "verbose", "verbosity"),
 }
 _ITERATION_PARAMETERS, _DEFAULT_ITERATIONS = ("n_estimators", "max_iter", "iterations"), 100
-_CELLS_PER_SPARSE_COLUMN = 10  # The dense cells that cost as much as an empty column.
 LINEAR_MODELS, TREE_MODELS = ("logistic", "linear", "cox"), ("lightgbm", "forest", "tree")
 
 type ModelSpec = tuple[str, dict[str, Any]]  # The arguments of `models.make`.
@@ -44,12 +44,10 @@ class RequestedModel(NamedTuple):
     def estimate_fit_seconds(self, training_set: TrainingSet, row_count: int, column_count: float) -> float:
         """Estimate the work of one fit on part of `training_set`. It does not depend on the machine."""
         encoded_count = round(column_count * training_set.columns.n_levels.clip(1, MAX_DUMMIES).mean())
-        profile, cell_fraction = get_model_profile(self.family), 1.0
-        if self.has_sparse_table and takes_sparse_input(self.estimator):
-            density = training_set.columns.values.size / (training_set.n_rows * training_set.width)
-            cell_fraction = min(profile.cells_per_stored_value * density + _CELLS_PER_SPARSE_COLUMN / row_count, 1)
-        shape = row_count, encoded_count * cell_fraction, training_set.n_classes
-        return self.cost_factor * profile.estimate_fit_seconds(training_set.task, *shape)
+        is_sparse = self.has_sparse_table and takes_sparse_input(self.estimator)
+        density = training_set.columns.values.size / (training_set.n_rows * training_set.width) if is_sparse else None
+        cost = get_fit_cost(self.family, training_set.task.name)
+        return self.cost_factor * cost.estimate_seconds(row_count, encoded_count, training_set.n_classes, density)
 
 
 def list_models(requested: Any) -> list[Any]:

@@ -85,9 +85,8 @@ def prepare_run(
     space = _build_space(dataset, request, strategy, leaks)
     other_space = _build_space(dataset, request, strategy, {} if leaks else suspects) if suspects else None
     problem = SelectionProblem(models, scorer, space, seed, request.tolerance, request.fdr, has_exposure, splits=splits)
-    problem = replace(
-        problem, is_measured=request.measure, limits=SPARSE_LIMITS if full_set.is_sparse else problem.limits
-    )
+    limits = (SPARSE_LIMITS if full_set.is_sparse else problem.limits).bind_class_count(full_set.n_classes)
+    problem = replace(problem, is_measured=request.measure, limits=limits)
     dataset = replace(dataset, columns=replace(dataset.columns, source=None), warnings=[*dataset.warnings, *messages])
     has_column_names = source is None or source.container not in ("numpy", "sparse")
     return Run(dataset, request, strategy, full_set, problem, other_space, test_set, has_column_names)
