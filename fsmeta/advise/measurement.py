@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
-from scipy.stats import hmean, kurtosis
 
 from fsmeta.advise.executor import Executor, detach_problem
 from fsmeta.advise.fold_results import FoldResult, ModelResults, Subsets
@@ -21,7 +20,7 @@ from fsmeta.data.training_set import TrainingSet
 from fsmeta.evaluation.subset_evaluator import FitError, SubsetEvaluator
 from fsmeta.exceptions import InputError
 
-MIN_FOLD_COUNT, NORMAL_KURTOSIS = 2, 3
+MIN_FOLD_COUNT = 2
 
 type TestSet = tuple[FeatureMatrix, RowData]
 
@@ -132,13 +131,10 @@ def _score_subsets(
 
 
 def _count_sufficient_folds(train: TrainingSet, limits: WorkLimits, splits: Sequence[Split]) -> int:
-    """Return how many folds test `limits.sufficient_test_rows`, discounted for rare classes or heavy tails."""
+    """Return how many folds test `limits.sufficient_test_rows`, each discounted by its efficiency."""
     if train.rows.has_metadata or train.groups is not None:  # Such rows are not independent or not equal in weight.
         return len(splits)
-    if train.task.has_classes:
-        efficiency = hmean(class_sizes := train.task.count_class_rows(train.y)) / class_sizes.mean()
-    else:
-        efficiency = min(NORMAL_KURTOSIS / kurtosis(train.y, fisher=False), 1)
+    efficiency = train.task.estimate_row_efficiency(train.y)
     test_count = min(len(splits[-1].test), limits.test_rows, limits.get_max_rows(train))
     return max(math.ceil(limits.sufficient_test_rows / (efficiency * test_count)), MIN_FOLD_COUNT)
 

@@ -20,6 +20,7 @@ lazy from fsmeta.data.survival.parsing import is_structured, make_structured_tar
 lazy from fsmeta.metrics import classification
 
 MAX_REGRESSION_STRATA = 10
+_NORMAL_KURTOSIS = 3
 _POSITIVE_LABELS = {"1", "+1", "true", "yes", "positive", "pos"}
 
 
@@ -60,6 +61,10 @@ class Task(ABC):
     @abstractmethod
     def compute_dissimilarities(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Compare two targets element by element. The result is 0 where they are equal."""
+
+    @abstractmethod
+    def estimate_row_efficiency(self, y: np.ndarray) -> float:
+        """Return what a row adds to a score's precision, relative to a balanced, normal or uncensored target."""
 
     @abstractmethod
     def make_constant_estimator(self) -> Any:
@@ -186,6 +191,9 @@ class ClassificationTask(Task):
     def compute_dissimilarities(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return (first != second).astype(np.float64)
 
+    def estimate_row_efficiency(self, y: np.ndarray) -> float:
+        return stats.hmean(class_sizes := self.count_class_rows(y)) / class_sizes.mean()
+
     def make_constant_estimator(self) -> Any:
         return dummy.DummyClassifier()
 
@@ -266,6 +274,9 @@ class RegressionTask(Task):
     def compute_dissimilarities(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return (first - second) ** 2
 
+    def estimate_row_efficiency(self, y: np.ndarray) -> float:
+        return min(_NORMAL_KURTOSIS / stats.kurtosis(y, fisher=False), 1)
+
     def make_constant_estimator(self) -> Any:
         return dummy.DummyRegressor()
 
@@ -323,6 +334,9 @@ class SurvivalTask(RegressionTask):
 
     def is_constant(self, y: np.ndarray) -> bool:
         return not survival.has_comparable_pair(y)
+
+    def estimate_row_efficiency(self, y: np.ndarray) -> float:
+        return float(survival.unpack_target(y)[1].mean())
 
     def list_components(self, y: np.ndarray) -> list[TargetComponent]:
         durations, events = survival.unpack_target(y)

@@ -23,6 +23,7 @@ from fsmeta.meta.landmarkers.tree import MAX_COLUMNS
 from fsmeta.meta.portfolio import Candidate, Portfolio, select_subsets
 from fsmeta.metrics.classification import compute_scores
 from fsmeta.metrics.predictions import Predictions
+from fsmeta.metrics.survival import compute_concordance
 from fsmeta.selectors.base import make_training_set
 
 # Between them, these selectors call every selector kernel.
@@ -31,7 +32,7 @@ _SELECTORS_BY_TASK = {"classification": (*_SELECTORS, "naive-bayes-forward"), "r
 
 
 def compile_kernels() -> None:
-    """Compile, or load from the cache, every kernel for both task types, all column types and sample weights."""
+    """Compile, or load from the cache, every kernel for all tasks, all column types and sample weights."""
     for task, is_mixed, is_weighted in product(_SELECTORS_BY_TASK, (False, True), (False, True)):
         training_set = _make_synthetic_set(task, is_mixed=is_mixed, is_weighted=is_weighted)
         names = _SELECTORS_BY_TASK[task]
@@ -40,6 +41,7 @@ def compile_kernels() -> None:
         landmarkers = list_landmarker_names(training_set.task)
         MetaFeatureExtractor(training_set, [Portfolio([], landmarkers)], seed=0).run_landmarkers()
     compute_scores(np.arange(2), Predictions(np.arange(2), np.eye(2), are_probabilities=True))
+    compute_concordance(np.ones(2), np.ones(2))
 
 
 def _make_synthetic_set(task: str, *, is_mixed: bool = False, is_weighted: bool = False) -> TrainingSet:

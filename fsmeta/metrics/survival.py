@@ -6,6 +6,8 @@ event indicator, so a duration of zero can be censored too.
 
 import numpy as np
 
+from fsmeta.compiled import jit
+
 
 def pack_target(durations: np.ndarray, events: np.ndarray) -> np.ndarray:
     """Return the survival target of non-negative `durations` and the boolean `events`."""
@@ -37,35 +39,37 @@ def compute_concordance(y: np.ndarray, risks: np.ndarray, sample_weight: np.ndar
     """
     if np.isnan(risks).any():
         raise ValueError("The predicted risks contain NaN.")
-    exits = -rank_exits(y)
-    order = np.argsort(exits, kind="stable")
-    exits, weights = exits[order], np.ones(len(y)) if sample_weight is None else sample_weight[order]
-    ranks, events = np.unique(risks, return_inverse=True)[1][order], unpack_target(y[order])[1]
-    ends = np.searchsorted(exits, exits[events])  # Each event is comparable with the rows before this index.
-    if not (total := weights[events] @ _accumulate_values(weights)[ends]):
-        return np.nan
-    lower, equal = _sum_prefix_weights(ranks, weights, ranks[events], ends)
-    return float(weights[events] @ (lower + equal / 2) / total)
+    exits, ranks = rank_exits(y), np.unique(risks, return_inverse=True)[1]
+    order = np.argsort(-exits)
+    weights = np.ones(len(y)) if sample_weight is None else sample_weight[order].astype(np.float64)
+    concordant, total = _sum_pair_weights(exits[order], ranks[order], weights, *np.zeros((2, len(y) + 1)))
+    return concordant / total if total else np.nan
 
 
-def _sum_prefix_weights(
-    values: np.ndarray, weights: np.ndarray, queries: np.ndarray, ends: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return, for each query, the weights of the integers in `values[:end]` that are lower and that are equal.
+@jit
+def _sum_pair_weights(
+    exits: np.ndarray, ranks: np.ndarray, weights: np.ndarray, by_rank: np.ndarray, tree: np.ndarray
+) -> tuple[float, float]:
+    """Return the weights of the concordant and of the comparable pairs. `exits` are those of `rank_exits`, descending.
 
-    This is a wavelet matrix: each step partitions `values` by one bit, and follows the range that matches the query.
+    `by_rank` sums the weights of the rows with later exits by the rank of their risk. `tree` is its Fenwick tree.
     """
-    starts, lower = np.zeros_like(ends), np.zeros(len(ends))
-    for bit in reversed(range(int(values.max()).bit_length())):
-        is_clear, is_query_set = values & (1 << bit) == 0, queries & (1 << bit) != 0
-        counts, sums = _accumulate_values(is_clear), _accumulate_values(weights * is_clear)
-        lower += is_query_set * (sums[ends] - sums[starts])
-        starts, ends = (np.where(is_query_set, counts[-1] + x - counts[x], counts[x]) for x in (starts, ends))
-        order = np.argsort(~is_clear, kind="stable")
-        values, weights = values[order], weights[order]
-    sums = _accumulate_values(weights)
-    return lower, sums[ends] - sums[starts]
-
-
-def _accumulate_values(values: np.ndarray) -> np.ndarray:
-    return np.cumulative_sum(values, include_initial=True)
+    concordant = total = later_weight = 0.0
+    later_count = 0
+    for row in range(len(exits)):
+        while exits[later_count] > exits[row]:
+            weight, node = weights[later_count], ranks[later_count] + 1
+            by_rank[node - 1] += weight
+            while node < len(tree):
+                tree[node] += weight
+                node += node & -node
+            later_weight += weight
+            later_count += 1
+        if exits[row] % 2 == 0:  # An event.
+            lower_weight, node = by_rank[ranks[row]] / 2, ranks[row]
+            while node:
+                lower_weight += tree[node]
+                node &= node - 1
+            concordant += weights[row] * lower_weight
+            total += weights[row] * later_weight
+    return concordant, total

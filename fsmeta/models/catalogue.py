@@ -84,7 +84,7 @@ MODELS = {
         "sklearn.ensemble:RandomForestClassifier",
         "sklearn.ensemble:RandomForestRegressor",
         "Random forest of 100 trees",
-        survival=("fsmeta.models.survival:MartingaleForest", {"max_features": "sqrt", "min_samples_leaf": 10}),
+        survival=("fsmeta.models.survival:MartingaleForest", {}),
     ),
     "lightgbm": make_model_entry(
         "lightgbm:LGBMClassifier",

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.ensemble import RandomForestRegressor
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 lazy import lightgbm
@@ -13,6 +12,9 @@ from fsmeta.data.survival.estimators import SurvivalMixin
 from fsmeta.data.survival.parsing import MISSING_TARGET_MESSAGE, is_structured, parse_structured_target
 from fsmeta.data.survival.risk_sets import RiskSets, compute_martingale_residuals
 from fsmeta.exceptions import InputError
+
+BAG_FRACTION = 0.632  # The distinct rows of a bootstrap sample.
+TREE_COLUMN_FACTOR = 4  # A tree draws this multiple of a split's columns, since it builds a histogram for each.
 
 
 class CoxRidge(SurvivalMixin, BaseEstimator):
@@ -50,8 +52,30 @@ class CoxRidge(SurvivalMixin, BaseEstimator):
         return (validate_data(self, X, dtype=np.float64, reset=False) - self.means_) @ self.coef_
 
 
-class CoxBoosting(SurvivalMixin, BaseEstimator):
-    """LightGBM on Cox's partial likelihood.
+class _LightGBMRiskModel(SurvivalMixin, BaseEstimator):
+    n_estimators: int
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return a risk, which is higher for an earlier event."""
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        return np.asarray(self.booster_.predict(X, num_threads=1)) if self.booster_.num_trees() else np.zeros(len(X))
+
+    def _grow_trees(self, X: np.ndarray, settings: dict[str, Any], objective: Any = None, **row_data: Any) -> Self:
+        """`row_data` has the arguments of `lightgbm.Dataset` with a value for each row."""
+        parameters = self.get_params() | settings | {"num_threads": 1, "verbose": -1}
+        parameters |= {"deterministic": True, "force_col_wise": True, "feature_pre_filter": False}
+        dataset = lightgbm.Dataset(X, params=parameters, **row_data)
+        self.booster_ = lightgbm.Booster(parameters, dataset)
+        for _ in range(self.n_estimators if any(map(dataset.feature_num_bin, range(X.shape[1]))) else 0):
+            self.booster_.update(fobj=objective)
+        self.booster_.free_dataset()
+        self.feature_importances_ = self.booster_.feature_importance("gain")
+        return self
+
+
+class CoxBoosting(_LightGBMRiskModel):
+    """LightGBM on Cox's partial likelihood. It predicts the log relative hazard.
 
     Parameters
     ----------
@@ -94,28 +118,48 @@ class CoxBoosting(SurvivalMixin, BaseEstimator):
             expected = risk_sets.compute_expected_events(margin)
             return expected - risk_sets.observed, expected
 
-        parameters = self.get_params() | {"objective": "none", "num_threads": 1, "verbose": -1}
-        parameters |= {"deterministic": True, "force_col_wise": True, "feature_pre_filter": False}
-        dataset = lightgbm.Dataset(X, np.zeros(len(X)), params=parameters)
-        self.booster_ = lightgbm.Booster(parameters, dataset)
-        for _ in range(self.n_estimators if any(map(dataset.feature_num_bin, range(X.shape[1]))) else 0):
-            self.booster_.update(fobj=compute_gradients)
-        self.booster_.free_dataset()
-        self.feature_importances_ = self.booster_.feature_importance("gain")
-        return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the log relative hazard."""
-        check_is_fitted(self)
-        return np.asarray(self.booster_.predict(validate_data(self, X, dtype=np.float64, reset=False), num_threads=1))
+        return self._grow_trees(X, {"objective": "none"}, compute_gradients, label=np.zeros(len(X)))
 
 
-class MartingaleForest(SurvivalMixin, RandomForestRegressor):
-    """`RandomForestRegressor` on martingale residuals, whose splits maximize the log-rank score statistic."""
+class MartingaleForest(_LightGBMRiskModel):
+    """LightGBM's random forest on martingale residuals, whose splits maximize the log-rank score statistic.
+
+    Each tree sees 63% of the rows, and each split tries the square root of the number of columns.
+
+    Parameters
+    ----------
+    n_estimators, num_leaves, min_child_samples, max_bin, random_state
+        As for `lightgbm.LGBMRegressor`.
+
+    Attributes
+    ----------
+    booster_, feature_importances_
+        As in `CoxBoosting`.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        num_leaves: int = 63,
+        min_child_samples: int = 10,
+        max_bin: int = 63,
+        random_state: int | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.num_leaves = num_leaves
+        self.min_child_samples = min_child_samples
+        self.max_bin = max_bin
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         target, weights = _validate_rows(X, y, sample_weight)
-        return super().fit(X, compute_martingale_residuals(target, weights), weights)
+        split_fraction = int(X.shape[1] ** 0.5) / X.shape[1]
+        tree_fraction = min(TREE_COLUMN_FACTOR * split_fraction, 1)
+        settings = {"objective": "regression", "boosting": "rf", "subsample": BAG_FRACTION, "subsample_freq": 1}
+        settings |= {"colsample_bytree": tree_fraction, "colsample_bynode": split_fraction / tree_fraction}
+        return self._grow_trees(X, settings, label=compute_martingale_residuals(target, weights), weight=weights)
 
 
 def _validate_rows(X: Any, y: Any, sample_weight: Any) -> tuple[np.ndarray, np.ndarray | None]:
