@@ -8,6 +8,7 @@ lazy from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from fsmeta.exceptions import InputError
 
+MAX_BLOCK_CLASSES = 40  # For selectors whose work grows with the product of rows and classes.
 _MAX_BALANCED_GROUPS = 200  # StratifiedGroupKFold balances a few groups best, but loops over them in Python.
 
 
@@ -108,3 +109,10 @@ def sample_stratified_indices(strata: np.ndarray, max_rows: int, seed: int, min_
     rng = np.random.default_rng(seed)
     drawn = [rng.choice(np.flatnonzero(strata == code), quota, replace=False) for code, quota in enumerate(quotas)]
     return np.sort(np.concatenate(drawn))
+
+
+def partition_classes(y: np.ndarray) -> list[np.ndarray]:
+    """Return the row indices of the fewest blocks of at most MAX_BLOCK_CLASSES classes. Classes rotate among them."""
+    codes = np.cumsum(np.bincount(y) > 0) - 1
+    block_count = int(codes[-1]) // MAX_BLOCK_CLASSES + 1
+    return [np.flatnonzero(codes[y] % block_count == block) for block in range(block_count)]

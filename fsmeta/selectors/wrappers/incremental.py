@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from fsmeta.compiled import jit_inline, jit_inner, jit_reordered
-from fsmeta.data.splits import sample_stratified_indices
+from fsmeta.data.splits import partition_classes
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.selectors.base import Ranking, Selector
 from fsmeta.selectors.matrices import compute_frequency_weights, compute_weighted_matrix, standardize_values
@@ -27,7 +27,10 @@ class IncrementalSearch(Protocol):
 
 
 class IncrementalForwardSelector(Selector):
-    """Add the best of the top `pool_size` columns, `max_steps` times. Rank the others by their last merit."""
+    """Add the best of the top `pool_size` columns, `max_steps` times. Rank the others by their last merit.
+
+    With many classes, a merit is the mean over the blocks of `partition_classes`.
+    """
 
     max_rows: ClassVar[int]
     pool_size: ClassVar[int]
@@ -45,20 +48,32 @@ class IncrementalForwardSelector(Selector):
     @classmethod
     def _run_search(cls, training_set: TrainingSet, seed: int, step_count: int) -> np.ndarray:
         groups = training_set.groups if cls.uses_groups else None  # Inferring them takes a pass over the table.
-        rows = SearchRows.from_training_set(training_set, groups, cls.max_rows, seed)
-        search, columns = cls.search_class(rows), np.arange(training_set.width)
-        order = Ranking.by_score(np.where(training_set.constant, -np.inf, search.compute_merits(columns)), seed).order
+        indices = _sample_rows(training_set, cls.max_rows, seed)
+        blocks = partition_classes(training_set.task.get_class_strata(training_set.y[indices]))
+        samples = [SearchRows.from_training_set(training_set, groups, indices[block]) for block in blocks]
+        searches, columns = list(map(cls.search_class, samples)), np.arange(training_set.width)
+
+        def compute_merits(candidates: np.ndarray) -> np.ndarray:
+            return np.mean([search.compute_merits(candidates) for search in searches], axis=0)
+
+        order = Ranking.by_score(np.where(training_set.constant, -np.inf, compute_merits(columns)), seed).order
         end = min(cls.pool_size, int(np.count_nonzero(~training_set.constant)))
-        pool = order[:end].copy()  # Indices in `columns`, the columns of `search`.
-        if step_count > 1 and training_set.width > 2 * cls.pool_size:  # A step may update every column of `search`.
+        pool = order[:end].copy()  # Indices in `columns`, the columns of `searches`.
+        if step_count > 1 and training_set.width > 2 * cls.pool_size:  # A step may update every column of a search.
             columns, pool = pool, np.arange(end)
-            search = cls.search_class(rows.take_columns(columns))
+            searches = [cls.search_class(sample.take_columns(columns)) for sample in samples]
         for n_selected in range(1, step_count):
-            search.add_column(pool[n_selected - 1])
+            for search in searches:
+                search.add_column(pool[n_selected - 1])
             rest = pool[n_selected:]
-            pool[n_selected:] = rest[np.argsort(-search.compute_merits(rest), kind="stable")]
+            pool[n_selected:] = rest[np.argsort(-compute_merits(rest), kind="stable")]
         order[:end] = columns[pool]
         return order
+
+
+def _sample_rows(training_set: TrainingSet, max_rows: int, seed: int) -> np.ndarray:
+    rows = training_set.task.subsample_indices(training_set.y, max_rows, seed, max_rows // 20)
+    return np.random.default_rng(seed).permutation(rows)
 
 
 class SearchRows(NamedTuple):
@@ -72,12 +87,8 @@ class SearchRows(NamedTuple):
     groups: np.ndarray | None
 
     @classmethod
-    def from_training_set(
-        cls, training_set: TrainingSet, groups: np.ndarray | None, max_rows: int, seed: int
-    ) -> SearchRows:
+    def from_training_set(cls, training_set: TrainingSet, groups: np.ndarray | None, rows: np.ndarray) -> SearchRows:
         strata, weights = training_set.task.compute_strata(training_set.y), None
-        rows = sample_stratified_indices(strata, max_rows, seed, max_rows // 20)
-        rows = np.random.default_rng(seed).permutation(rows)
         rows = rows[np.argsort(strata[rows], kind="stable")]
         if training_set.sample_weight is not None:
             weights = np.maximum(compute_frequency_weights(training_set)[rows], MIN_ROW_WEIGHT).astype(np.float32)
