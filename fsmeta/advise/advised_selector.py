@@ -101,8 +101,9 @@ def convert_columns(
     dates: Sequence[str] = (),
     sentinels: Mapping[str, list[float]] | None = None,
 ) -> pd.DataFrame:
-    """Return a copy with `categorical` as categories, date strings in `dates` as timestamps, and no `sentinels`."""
-    frame, names = frame.copy(deep=False), list(categorical)
+    """Return a copy with `categorical` made nominal, date strings in `dates` as timestamps, and no `sentinels`."""
+    frame, dtypes = frame.copy(deep=False), dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
+    names = [name for name in categorical if not isinstance(dtypes[name], pd.StringDtype | pd.CategoricalDtype)]
     if names:  # `astype` with a mapping would copy every column separately.
         frame = pd.concat([frame.drop(columns=names), frame[names].astype("category")], axis=1)[frame.columns]
     for name, codes in (sentinels or {}).items():

@@ -106,9 +106,9 @@ class AdvicePipeline(Pipeline):
     def _prepare_rows(self, X: Any, y: Any, values: Mapping[str, Any]) -> tuple[Any, np.ndarray, dict[str, np.ndarray]]:
         """Return the usable rows of `X`, of the target, and of the parsed `values`, which are keyed by parameter."""
         row_count = X.shape[0] if hasattr(X, "shape") else len(X)
-        target = self._parse_target(X[y] if isinstance(y, str) else y, row_count)
+        target, is_used = self._parse_target(X[y] if isinstance(y, str) else y, row_count)
         series = {key: to_series(each, key, row_count) for key, each in values.items()}
-        parsed, is_used = {}, target.notna().to_numpy()
+        parsed = {}
         if "sample_weight" in series:
             parsed["sample_weight"] = parse_weights(series["sample_weight"])
             is_used = is_used & (parsed["sample_weight"] > 0)
@@ -125,19 +125,21 @@ class AdvicePipeline(Pipeline):
             parsed["groups"] = encode_groups(groups, notes=[])
         if len(rows) < row_count:
             X = X.tocsr()[rows] if hasattr(X, "tocsr") else pd.DataFrame(X).iloc[rows]
-        labels = np.array(target.iloc[rows].tolist())
-        return X, y[rows] if is_structured(y) else labels, parsed
+        return X, (y if is_structured(y) else target)[rows], parsed
 
-    def _parse_target(self, y: Any, row_count: int) -> pd.Series:
-        """Return the target, with a missing value in each row that has none."""
+    def _parse_target(self, y: Any, row_count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the target, and the mask of the rows that have one."""
         if is_structured(y):
-            return to_series(parse_survival_target(*split_structured_target(y), (), []), "y", row_count)
-        target = to_series(y, "y", row_count).astype(object)
+            target = to_series(parse_survival_target(*split_structured_target(y), (), []), "y", row_count)
+            return target.to_numpy(), target.notna().to_numpy()
+        target = to_series(y, "y", row_count)
         if not is_regressor(self):
             return _clean_labels(target)
-        target = pd.to_numeric(target).replace([np.inf, -np.inf], np.nan)
-        codes = find_column_sentinels(target.to_numpy(np.float64)) if self.has_sentinels else []
-        return target.mask(target.isin(codes))
+        target = target if target.dtype.kind in "biuf" else pd.to_numeric(target.astype(object))
+        values = target.to_numpy(np.float64, na_value=np.nan)
+        values = np.where(np.isinf(values), np.nan, values)
+        codes = find_column_sentinels(values) if self.has_sentinels else []
+        return values, ~np.isnan(values) & ~np.isin(values, codes)
 
 
 def build_pipeline(recommendation: RecommendationData, advice: Advice, fixed: bool) -> Pipeline:
@@ -206,11 +208,15 @@ def _needs_adapter(adapted: AdaptedEstimator, has_metadata: bool) -> bool:
     )
 
 
-def _clean_labels(values: pd.Series) -> pd.Series:
-    """Give each class one of its original values if scikit-learn accepts those, and otherwise its name."""
+def _clean_labels(values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's label, and the mask of the rows that have one.
+
+    A class gets one of its original values if scikit-learn accepts those, and otherwise its name.
+    """
     codes, classes = parse_labels(values, is_declared=False, keep_singletons=True, notes=[])
-    labels = find_class_labels(values[codes >= 0], codes[codes >= 0], classes)
-    return pd.Series(np.array([*labels.tolist(), None], dtype=object)[codes])
+    has_label = codes >= 0
+    labels = find_class_labels(values[has_label], codes[has_label], classes)
+    return np.array(labels.tolist())[codes], has_label
 
 
 def take_columns(

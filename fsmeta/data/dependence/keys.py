@@ -237,12 +237,13 @@ def _make_row_pairs(codes: np.ndarray) -> _RowPairs:
     keys = (codes + 1).astype(np.min_scalar_type(codes.max() + 1))  # NumPy sorts small integers in linear time.
     order, indices = np.argsort(keys, kind="stable")[np.count_nonzero(codes < 0) :], np.arange(len(codes))
     neighbors, is_same = np.array([order[:-1], order[1:]]), np.diff(codes[order]) == 0
-    return _RowPairs(neighbors[:, is_same], neighbors[:, ~is_same], np.array([indices[:-1], indices[1:]]))
+    within, adjacent = neighbors.compress(is_same, axis=1), neighbors.compress(~is_same, axis=1)
+    return _RowPairs(within, adjacent, np.array([indices[:-1], indices[1:]]))
 
 
 def _compute_target_correlation(target: np.ndarray, task: Task, pairs: np.ndarray, random_pairs: np.ndarray) -> float:
     def measure_dissimilarity(indices: np.ndarray) -> float:
-        return float(task.compute_dissimilarities(*target[indices]).mean())
+        return float(task.compute_dissimilarities(*target.take(indices, axis=0)).mean())
 
     if not pairs.size or not (baseline := measure_dissimilarity(random_pairs)):
         return 0.0

@@ -92,11 +92,13 @@ def _compare_missing(name: str, value_count: int, row_count: int, summary: Colum
 
 
 def _compare_numbers(name: str, numbers: np.ndarray, summary: ColumnSummary) -> Iterator[_Proportion]:
-    is_code = np.isclose(numbers[:, None], summary.missing_codes or [], rtol=_FLOAT32_TOLERANCE, atol=0).any(axis=1)
-    values, saved_total = numbers[np.isfinite(numbers) & ~is_code], summary.row_count - summary.missing_count
+    is_value = np.isfinite(numbers)
+    for code in summary.missing_codes or ():
+        is_value &= ~np.isclose(numbers, code, rtol=_FLOAT32_TOLERANCE, atol=0)
+    values, saved_total = numbers[is_value], summary.row_count - summary.missing_count
     yield _compare_missing(name, len(values), len(numbers), summary)
     cut_points = summary.cut_points or []
-    new_counts = mask_up_to(values, np.array(cut_points)).sum(axis=1).tolist()
+    new_counts = [int(np.count_nonzero(mask)) for mask in mask_up_to(values, np.array(cut_points))]
     for cut_point, saved_count, new_count in zip(cut_points, summary.counts, new_counts, strict=True):
         predicate = f"values are at most {cut_point:.10g}"
         yield _Proportion(name, _SHIFTED, predicate, saved_count, saved_total, new_count, len(values))
@@ -104,13 +106,16 @@ def _compare_numbers(name: str, numbers: np.ndarray, summary: ColumnSummary) -> 
 
 def _compare_levels(name: str, series: pd.Series, summary: ColumnSummary) -> Iterator[_Proportion]:
     levels, saved_total = list(summary.levels or ()), summary.row_count - summary.missing_count
-    frequencies = series.value_counts().loc[lambda counts: counts > 0]
-    names, total = list(map(format_level, frequencies.index.tolist())), int(frequencies.sum())
+    value_codes, distinct = series.array.factorize()
+    frequencies = np.bincount(value_codes[value_codes >= 0])
+    order = np.argsort(-frequencies, kind="stable")
+    values, total = distinct.take(order).tolist(), int(frequencies.sum())
+    names = list(map(format_level, values))
     if series.dtype.kind in "iuf":  # Stored as a number, the code 007 is 7.
         level_by_number = dict(zip(convert_to_numbers(pd.Series(levels)).tolist(), levels, strict=True))
-        names = [level_by_number.get(value, format_level(value)) for value in frequencies.index.tolist()]
+        names = [level_by_number.get(value, format_level(value)) for value in values]
     codes = np.array(match_levels(names, levels), dtype=np.int64)
-    *counts, unlisted_count = np.bincount(codes, frequencies.to_numpy(np.int64), len(levels) + 1).astype(int).tolist()
+    *counts, unlisted_count = np.bincount(codes, frequencies[order], len(levels) + 1).astype(int).tolist()
     yield _compare_missing(name, total, len(series), summary)
     examples = _format_examples([level for level, code in zip(names, codes, strict=True) if code == len(levels)])
     predicate = f"values are new or rare categories such as {examples}"

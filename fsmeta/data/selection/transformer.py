@@ -90,6 +90,7 @@ class SavedSelector(TransformerMixin, BaseEstimator):
 
     def _find_indices(self, X: Any) -> list[int]:
         selection, headers = self.selection, getattr(X, "column_names", getattr(X, "columns", ()))
+        headers = headers.tolist() if isinstance(headers, pd.Index) else headers  # Iterating an Index is slow.
         names = deduplicate_names(str(header).strip() for header in headers)
         names = match_names(names, selection.columns, selection.reading.case_sensitive_columns)
         has_names = any(isinstance(header, str) for header in headers)
