@@ -3,6 +3,7 @@
 import numpy as np
 
 from fsmeta.compiled import jit, jit_inline
+from fsmeta.data.tails import count_smaller_tail
 
 OUTLIER_DISTANCE = 2.0  # An outlier is further from the range of the other values than this many times its width.
 _ROWS_PER_OUTLIER = 50  # A larger cluster of distant values is a subpopulation.
@@ -50,6 +51,9 @@ def _screen_columns(
             limit = min(_SCREENING_SQUARED_Z, value_count / 4) * (squares / value_count - offset**2)
             low[column], high[column] = lowest, highest
             is_candidate[column] = lowest < highest and not distance**2 < limit  # Also true after an overflow.
+            if is_candidate[column]:  # No value is an outlier if the trimmed range is wide enough to reach both ends.
+                tail_count = count_smaller_tail(by_column[column], origin + offset, distance / (2 * OUTLIER_DISTANCE))
+                is_candidate[column] = tail_count <= 1 + value_count // _ROWS_PER_OUTLIER
 
 
 @jit

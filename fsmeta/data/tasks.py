@@ -9,6 +9,7 @@ import numpy as np
 lazy from scipy import stats
 lazy from sklearn import dummy, ensemble, feature_selection, linear_model, metrics, utils
 
+from fsmeta.data.ranks import encode_ranks
 from fsmeta.data.row_data import RowData
 from fsmeta.data.splits import Split, make_splits, sample_stratified_indices
 from fsmeta.data.survival.risk_sets import compute_martingale_residuals
@@ -170,7 +171,7 @@ class ClassificationTask(Task):
     positive_class: int = 1  # For metrics such as average precision, if there are two classes.
 
     def encode_target(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.unique(y, return_inverse=True)
+        return encode_ranks(np.asarray(y))
 
     def compute_strata(self, y: np.ndarray) -> np.ndarray:
         return y

@@ -4,7 +4,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -60,7 +60,7 @@ class Ranking:
     @classmethod
     def by_score(cls, scores: np.ndarray, seed: int, own_size: int | None = None) -> Ranking:
         """Rank by descending score. Break ties with a seeded permutation to avoid positional bias."""
-        shuffled = np.random.default_rng(seed).permutation(len(scores))
+        shuffled = _make_permutation(seed, len(scores))
         return cls(shuffled[np.argsort(-scores[shuffled], kind="stable")], scores, own_size)
 
     @classmethod
@@ -264,7 +264,10 @@ class Selector(BaseColumnSelector):
                 self.check_support(training_set.task.name)
             except InputError as error:
                 raise InputError(f"{error} If y holds class codes, pass task='classification'.") from None
-        validate_data(self, X, skip_check_array=True)
+        if type(X) is np.ndarray and not hasattr(self, "feature_names_in_"):
+            self.n_features_in_ = training_set.width  # `validate_data` would do only this, and slowly.
+        else:
+            validate_data(self, X, skip_check_array=True)
         self.n_asked_ = self.resolve_count(self.k, training_set.width)
         counts = (min(self.n_asked_, training_set.width),)
         ranking = _compute_ranking(training_set, _RankingKey(type(self), "", counts, self))
@@ -282,6 +285,12 @@ class _RankingKey:
     settings: str
     counts: tuple[int, ...]
     selector: Selector = field(compare=False)
+
+
+@lru_cache(maxsize=8)
+def _make_permutation(seed: int, length: int) -> np.ndarray:
+    """Seeding a generator takes longer than sorting the scores of a narrow table."""
+    return np.random.default_rng(seed).permutation(length)
 
 
 @cache

@@ -9,6 +9,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from fsmeta.data.feature_matrix import as_pandas, to_feature_matrix
 from fsmeta.data.parsing.row_values import factorize_groups, parse_weights
 from fsmeta.data.parsing.task_inference import infer_task
+from fsmeta.data.ranks import encode_ranks
 from fsmeta.data.row_data import RowData
 from fsmeta.data.sparse_features import SparseFeatures
 from fsmeta.data.survival.parsing import check_events, is_structured, parse_structured_target
@@ -73,10 +74,13 @@ def _factorize_target(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if y is None:
         raise InputError("Selection requires y to be passed, but the target y is None.")
     is_plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf"
-    codes, distinct = pd.factorize(y if is_plain else column_or_1d(y, warn=True), sort=True)
+    if is_plain and y.dtype.kind in "iu":
+        return encode_ranks(y)[::-1]
+    is_text = isinstance(y, pd.Series) and isinstance(y.dtype, pd.StringDtype)  # NumPy would box each string.
+    codes, distinct = pd.factorize(y if is_text or is_plain else column_or_1d(y, warn=True), sort=True)
     if (codes < 0).any():
         raise InputError(f"{np.count_nonzero(codes < 0)} rows have no label (y contains NaN); remove them.")
-    return codes, distinct
+    return codes, np.asarray(distinct)
 
 
 def _check_discrete(classes: np.ndarray) -> None:

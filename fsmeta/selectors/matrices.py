@@ -4,6 +4,7 @@ import numpy as np
 
 from fsmeta.data.encoding import MISSING_LEVEL
 from fsmeta.data.missing_indicators import convert_to_frequencies
+from fsmeta.data.ranks import encode_ranks
 from fsmeta.data.training_set import TrainingSet
 
 
@@ -30,7 +31,7 @@ def compute_tree_matrix(training_set: TrainingSet) -> tuple[np.ndarray, np.ndarr
         # The trees hash the codes, so these must not depend on levels that occur only outside the training rows.
         for column in np.flatnonzero(is_nominal).tolist():
             is_present = ~np.isnan(X[:, column])
-            X[is_present, column] = np.unique(X[is_present, column], return_inverse=True)[1]
+            X[is_present, column] = encode_ranks(X[is_present, column].astype(np.int64))[1]
         for column in encoding.effects:
             outputs = training_set.encoded[:, encoding.owner == column]
             X[:, column], is_nominal[column] = outputs[:, outputs.var(axis=0).argmax()], False

@@ -46,13 +46,22 @@ def compute_fma(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
 @intrinsic
 def compute_equality_mask(typing_context: Any, codes: Any, start: Any, code: Any) -> Any:
     """Return a 64-bit mask of the bytes in `codes[start : start + 64]` that equal `code`."""
+    return _make_byte_comparison(codes, "==")
 
+
+@intrinsic
+def compute_less_than_mask(typing_context: Any, codes: Any, start: Any, code: Any) -> Any:
+    """Return a 64-bit mask of the bytes in `codes[start : start + 64]` that are less than `code`."""
+    return _make_byte_comparison(codes, "<")
+
+
+def _make_byte_comparison(codes: Any, operator: str) -> Any:
     def generate_code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 64)
         first = builder.gep(context.make_array(codes)(context, builder, arguments[0]).data, [arguments[1]])
         loaded = builder.load(builder.bitcast(first, vector.as_pointer()), align=1)
         single = builder.insert_element(vector(None), arguments[2], ir.IntType(32)(0))
         repeated = builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), 64)(None))
-        return builder.bitcast(builder.icmp_unsigned("==", loaded, repeated), ir.IntType(64))
+        return builder.bitcast(builder.icmp_unsigned(operator, loaded, repeated), ir.IntType(64))
 
     return types.uint64(codes, types.intp, types.uint8), generate_code

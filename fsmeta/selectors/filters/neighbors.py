@@ -10,7 +10,7 @@ from fsmeta.data.encoding import count_levels
 from fsmeta.selectors.filters.intrinsics import allocate_stack_zeros, compute_fma
 from fsmeta.selectors.filters.ordering import find_min_max
 
-TILE = 32  # Rows stored contiguously per column.
+TILE = 16  # Rows stored contiguously per column. More would spill most of the sums from the registers.
 SUMS = 4 * TILE  # Four rows are compared with a tile at a time.
 
 
@@ -86,10 +86,10 @@ def _compute_distances(
                             delta = abs(tiles[home, column, row + offset] - tiles[tile, column, lane])
                             sums[offset, lane] = compute_fma(delta, one, sums[offset, lane])
                 else:
-                    for offset in range(4):
-                        own, missing_cost = tiles[home, column, row + offset], missing_costs[column]
-                        for lane in range(TILE):
-                            sums[offset, lane] += compute_difference(own, tiles[tile, column, lane], missing_cost)
+                    for lane in range(TILE):
+                        for offset in range(4):
+                            own, other = tiles[home, column, row + offset], tiles[tile, column, lane]
+                            sums[offset, lane] += compute_difference(own, other, missing_costs[column])
             for offset in range(4):
                 for lane in range(TILE):
                     out[row + offset, np.uint64(tile * TILE + lane)] = sums[offset, lane]

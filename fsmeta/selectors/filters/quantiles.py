@@ -7,11 +7,13 @@ import numpy as np
 from fsmeta.compiled import jit, jit_inline
 from fsmeta.data.encoding import MAX_DUMMIES, count_levels, find_mode
 from fsmeta.data.training_set import TrainingSet
-from fsmeta.selectors.filters.ordering import CHUNK_CELLS
+from fsmeta.selectors.filters.order_statistics import allocate_buckets, assign_buckets, select_rank
+from fsmeta.selectors.filters.ordering import find_min_max
 
 MAX_BINS = MAX_DUMMIES
 MAX_INTEGER_CODES = 10  # An integer column within a range of this length is treated as already discrete.
 ROWS_PER_CELL = 5
+_CUTS_PER_PASS = 4
 
 
 def get_default_bin_count(training_set: TrainingSet) -> int:
@@ -31,12 +33,9 @@ def bin_columns(by_column: np.ndarray, n_levels: np.ndarray, bins: int) -> tuple
     _encode_integer_columns(by_column, n_levels, codes, n_codes)
     if n_levels.any():
         _encode_nominal_columns(by_column, n_levels, codes, n_codes)
-    continuous, step = np.flatnonzero(n_codes == 0), max(CHUNK_CELLS // by_column.shape[1], 1)
-    for start in range(0, len(continuous), step):
-        columns = continuous[start : start + step]
-        ordered = by_column[columns]
-        ordered.sort()
-        _encode_continuous(by_column, columns, ordered, np.empty(bins), codes, n_codes)
+    if not n_codes.all():
+        buffers = allocate_buckets(by_column.shape[1]), np.empty(by_column.shape[1]), np.empty(bins + _CUTS_PER_PASS)
+        _encode_continuous(by_column, *buffers, codes, n_codes)
     return codes, n_codes
 
 
@@ -76,81 +75,81 @@ def _encode_frequent_levels(cells: np.ndarray, n_levels: int, out: np.ndarray) -
 
 @jit_inline
 def _encode_integers(cells: np.ndarray, out: np.ndarray) -> int:
-    origin = 0.0
-    for cell in cells:
-        if not np.isnan(cell):
-            origin = cell
-            break
-    if origin != np.floor(origin):
+    """Return the code count, or 0 unless the values are integers within a range of MAX_INTEGER_CODES."""
+    if cells[0] > np.floor(cells[0]):
         return 0
-    # One bit per integer offset from `origin`; the top bit marks any other value.
-    seen, n_missing, missing_code = 0, 0, 2 * MAX_INTEGER_CODES
+    low, high, n_missing = find_min_max(cells)
+    span = high - low + 1
+    if not span <= MAX_INTEGER_CODES:
+        return 0
+    has_fraction = False
     for row in range(len(cells)):
-        offset = cells[row] - origin
-        is_code = (abs(offset) < MAX_INTEGER_CODES) & (cells[row] == np.floor(cells[row]))
-        code = int(offset + MAX_INTEGER_CODES if is_code else missing_code)
-        out[row] = code
-        seen |= 0 if np.isnan(offset) else 1 << code
-        n_missing += np.isnan(offset)
-    if seen >> missing_code or seen == 0:
-        return 0
-    lowest, span = 0, 0
-    while not seen >> lowest & 1:
-        lowest += 1
-    while seen >> (lowest + span):
-        span += 1
-    if span > MAX_INTEGER_CODES:
-        return 0
-    for row in range(len(out)):
-        out[row] = min(np.uint8(out[row] - lowest), np.uint8(span))
-    return span + (n_missing > 0)
+        has_fraction |= cells[row] > np.floor(cells[row])
+        out[row] = np.int32(span if np.isnan(cells[row]) else cells[row] - low)
+    return 0 if has_fraction else int(span) + (n_missing > 0)
 
 
 @jit
 def _encode_continuous(
     by_column: np.ndarray,
-    columns: np.ndarray,
-    ordered: np.ndarray,
-    edges: np.ndarray,
+    buckets: np.ndarray,
+    candidates: np.ndarray,
+    cuts: np.ndarray,
     codes: np.ndarray,
     n_codes: np.ndarray,
 ) -> None:
-    for position in range(len(columns)):
-        cells, out = by_column[columns[position]], codes[columns[position]]
-        seen = len(cells)
-        while seen and np.isnan(ordered[position, seen - 1]):
-            seen -= 1
-        n_cuts = _find_bin_edges(ordered[position, :seen], edges)
-        for row in range(len(cells)):
-            out[row] = n_cuts + 1 if np.isnan(cells[row]) else 0
-        for cut in range(n_cuts):
-            floor = edges[cut]
+    """Encode the columns whose code count is 0. A value's code is the number of cuts that it exceeds."""
+    bins = len(cuts) - _CUTS_PER_PASS
+    for column in range(len(by_column)):
+        if n_codes[column]:
+            continue
+        cells, out, has_missing = by_column[column], codes[column], False
+        n_cuts = _find_distinct_cuts(cells, bins, cuts)
+        if n_cuts == bins:
+            n_cuts = _find_quantile_cuts(cells, buckets, candidates, bins, cuts)
+        for index in range(n_cuts, len(cuts)):
+            cuts[index] = np.inf
+        for index in range(0, max(n_cuts, 1), _CUTS_PER_PASS):
+            first, second, third, fourth = cuts[index], cuts[index + 1], cuts[index + 2], cuts[index + 3]
             for row in range(len(cells)):
-                out[row] += cells[row] >= floor
-        n_codes[columns[position]] = n_cuts + 1 + (seen < len(cells))
+                cell, code = cells[row], float(out[row]) if index else 0.0  # Floats vectorize better than bytes.
+                code += (1.0 if cell > first else 0.0) + (1.0 if cell > second else 0.0)
+                code += (1.0 if cell > third else 0.0) + (1.0 if cell > fourth else 0.0)
+                out[row] = np.int32(n_cuts + 1.0 if np.isnan(cell) else code)
+                has_missing |= np.isnan(cell)
+        n_codes[column] = n_cuts + 1 + has_missing
 
 
 @jit_inline
-def _find_bin_edges(ordered: np.ndarray, edges: np.ndarray) -> int:
-    """Write the lower edge of every bin but the first to `edges`, and return their count. Equal values share a bin."""
-    n, bins, n_edges = len(ordered), len(edges), 0
-    for position in range(1, n):
-        if ordered[position] > ordered[position - 1]:
-            edges[n_edges], n_edges = ordered[position], n_edges + 1
-            if n_edges == bins:
+def _find_distinct_cuts(cells: np.ndarray, bins: int, cuts: np.ndarray) -> int:
+    """Write a cut at every distinct value but the highest, and return their count, or `bins` if there are as many."""
+    n_cuts, highest = 0, np.nan
+    for cell in cells:
+        is_new = (cell < highest) | (cell > highest)
+        for index in range(n_cuts):
+            is_new &= cell != cuts[index]
+        if np.isnan(highest):
+            highest = cell
+        elif is_new:
+            cuts[n_cuts], highest, n_cuts = min(cell, highest), max(cell, highest), n_cuts + 1
+            if n_cuts == bins:
                 break
-    if n_edges < bins:  # A bin for each distinct value.
-        return n_edges
+    return n_cuts
 
-    n_edges = 0
-    for cut in range(1, bins):
-        ideal = cut * n // bins
-        below = above = ideal  # Move the cut to the nearer end of a run of equal values.
-        while below > 0 and ordered[below - 1] == ordered[ideal]:
-            below -= 1
-        while above < n and ordered[above] == ordered[ideal]:
-            above += 1
-        floor = ordered[below if above == n or (below > 0 and ideal - below <= above - ideal) else above]
-        if n_edges == 0 or floor > edges[n_edges - 1]:
-            edges[n_edges], n_edges = floor, n_edges + 1
-    return n_edges
+
+@jit_inline
+def _find_quantile_cuts(
+    cells: np.ndarray, buckets: np.ndarray, candidates: np.ndarray, bins: int, cuts: np.ndarray
+) -> int:
+    """Write the cuts between equal-frequency bins, and return their count. Equal values share a bin."""
+    value_count, value = assign_buckets(cells, buckets), np.nan
+    n_cuts, previous, start, end = 0, 0, 0, 0
+    for index in range(1, bins):
+        rank = index * value_count // bins
+        if rank >= end:
+            value, start, end = select_rank(cells, buckets, rank, candidates)
+        # Move the cut to the nearer end of the run of equal values.
+        is_before = end == value_count or (start > 0 and rank - start <= end - rank)
+        if (cut_rank := start if is_before else end) > previous:
+            cuts[n_cuts], n_cuts, previous = np.nextafter(value, -np.inf) if is_before else value, n_cuts + 1, cut_rank
+    return n_cuts

@@ -13,10 +13,11 @@ from fsmeta.data.dependence.group_screening import has_repeated_groups
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import InputError
 from fsmeta.selectors.base import Ranking, Selector
-from fsmeta.selectors.filters.intrinsics import LANES, allocate_stack_zeros
+from fsmeta.selectors.filters.intrinsics import allocate_stack_zeros
 from fsmeta.selectors.filters.neighbors import TILE, ScaledFeatures, compute_difference, find_neighbors, scale_features
 
 DECIMALS = 12  # Weights that differ only by the order of a sum must tie.
+BLOCK_WIDTH = 32  # The number of columns whose sums fit in registers.
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -110,9 +111,9 @@ def _draw_rows(y: np.ndarray, count: int, per_class: int, seed: int) -> np.ndarr
 
 
 def _sum_differences(scaled: ScaledFeatures, neighbors: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """Sum each column's differences to `neighbors` times `factors`, in blocks of LANES columns in row-major order."""
+    """Sum each column's differences to `neighbors` times `factors`, in row-major blocks of BLOCK_WIDTH columns."""
     weights = np.empty(len(scaled.is_plain))
-    _sum_blocks(*scaled, neighbors, factors, np.zeros((len(neighbors), LANES)), np.zeros(LANES), weights)
+    _sum_blocks(*scaled, neighbors, factors, np.zeros((len(neighbors), BLOCK_WIDTH)), np.zeros(BLOCK_WIDTH), weights)
     return weights
 
 
@@ -128,8 +129,8 @@ def _sum_blocks(
     weights: np.ndarray,
 ) -> None:
     n, width = len(neighbors), len(weights)
-    for first in range(0, width, LANES):
-        count, is_plain_block = min(LANES, width - first), True
+    for first in range(0, width, BLOCK_WIDTH):
+        count, is_plain_block = min(BLOCK_WIDTH, width - first), True
         for tile in range(len(tiles)):
             for row in range(min(TILE, n - tile * TILE)):
                 for lane in range(count):
@@ -138,17 +139,17 @@ def _sum_blocks(
             for lane in range(count):
                 block_costs[lane] = missing_costs[first + lane]
                 is_plain_block &= is_plain[first + lane]
-        totals = carray(allocate_stack_zeros(np.float64, LANES), LANES)
+        totals = carray(allocate_stack_zeros(np.float64, BLOCK_WIDTH), BLOCK_WIDTH)
         for row in range(n):
             for slot in range(neighbors.shape[1]):
                 other, factor = neighbors[row, slot], factors[row, slot]
                 if factor == 0:  # The slot may be unfilled.
                     continue
                 if missing_costs is None or is_plain_block:
-                    for lane in range(LANES):
+                    for lane in range(BLOCK_WIDTH):
                         totals[lane] += factor * abs(by_row[row, lane] - by_row[other, lane])
                 else:
-                    for lane in range(LANES):
+                    for lane in range(BLOCK_WIDTH):
                         delta = compute_difference(by_row[row, lane], by_row[other, lane], block_costs[lane])
                         totals[lane] += factor * delta
         for lane in range(count):

@@ -135,7 +135,9 @@ def _compute_statistics(training_set: TrainingSet) -> np.ndarray:
     y, n_classes = training_set.task.get_class_strata(y), max(training_set.n_classes, 1)
     width, origins = len(by_column), np.zeros(len(by_column))
     sizes, sums, within = np.zeros((width, n_classes)), np.zeros((width, n_classes)), np.zeros(width)
-    _compute_class_moments(by_column, n_levels, origins, weights, *group_rows(y, n_classes), sizes, sums, within)
+    rows, starts = group_rows(y, n_classes)
+    grouped_weights, buffer = None if weights is None else weights[rows], np.empty(len(y))
+    _compute_class_moments(by_column, n_levels, origins, grouped_weights, rows, starts, buffer, sizes, sums, within)
     scores = np.zeros((3, width))
     _score_numeric_columns(sizes, sums, within, np.maximum(origins, 0.0), scores)
     if n_levels.any():
@@ -187,28 +189,32 @@ def _compute_class_moments(
     weights: np.ndarray | None,
     rows: np.ndarray,
     starts: np.ndarray,
+    grouped: np.ndarray,
     sizes: np.ndarray,
     sums: np.ndarray,
     within: np.ndarray,
 ) -> None:
-    """Write each numeric column's minimum, class sizes, sums of offsets from it, and within-class sum of squares."""
+    """Write each numeric column's minimum, class sizes, sums of offsets from it, and within-class sum of squares.
+
+    `weights` are in the order of `rows`, into which each column is copied as `grouped`.
+    """
     for column in range(len(by_column)):
         if n_levels[column]:
             continue
-        cells, squares = by_column[column], 0.0
-        origins[column] = origin = find_min_max(cells)[0]
+        origins[column] = origin = find_min_max(by_column[column])[0]
+        for index in range(len(rows)):
+            grouped[index] = by_column[column, rows[index]]
+        squares = 0.0
         for label in range(sizes.shape[1]):
-            members, size, total = rows[starts[label] : starts[label + 1]], 0.0, 0.0
-            for member in range(len(members)):
-                offset = cells[members[member]] - origin
-                weight = 1.0 if weights is None else weights[members[member]]
+            start, end, size, total = np.uint64(starts[label]), np.uint64(starts[label + 1]), 0.0, 0.0
+            for index in range(start, end):
+                offset, weight = grouped[index] - origin, 1.0 if weights is None else weights[index]
                 size += 0.0 if np.isnan(offset) else weight
                 total += 0.0 if np.isnan(offset) else weight * offset
             sizes[column, label], sums[column, label] = size, total
             mean = origin + total / (size or 1.0)
-            for member in range(len(members)):
-                offset = cells[members[member]] - mean
-                weight = 1.0 if weights is None else weights[members[member]]
+            for index in range(start, end):
+                offset, weight = grouped[index] - mean, 1.0 if weights is None else weights[index]
                 squares += 0.0 if np.isnan(offset) else weight * offset * offset
         within[column] = squares
 

@@ -64,6 +64,16 @@ def test_quantile_bins_have_expected_sizes(cells, sizes):
     assert np.bincount(compute_quantile_bins(cells)).tolist() == sizes
 
 
+@pytest.mark.parametrize("bins", [2, 5, 32])
+def test_quantile_bins_of_distinct_values_follow_their_ranks(bins):
+    rng, row_count = np.random.default_rng(0), 3001
+    uniform, steps = rng.uniform(-1, 1, row_count), np.arange(row_count)
+    skewed, peaked = np.exp(600 * uniform), np.minimum(steps, row_count - 0.5 - steps)
+    for cells in (uniform, skewed, peaked, uniform * 1.7e308, rng.permutation(steps) * 5e-324):
+        expected = np.digitize(cells.argsort().argsort(), np.arange(1, bins) * row_count // bins)
+        assert compute_quantile_bins(np.r_[np.nan, cells], bins).tolist() == [bins, *expected]
+
+
 def compute_reference_uncertainty(a, b):
     """Apply Weka's rule to a dense table whose last row and column count missing values."""
     table = np.zeros((a.max() + 2, b.max() + 2))
