@@ -16,6 +16,7 @@ from fsmeta.selectors.matrices import reduce_max_by_column, sum_by_column
 from fsmeta.selectors.sizes import DEFAULT_SIZES, resolve_size
 
 RANKINGS = ("anova", "mutual information", "forest", "linear")
+TREE_COUNT = 100
 
 
 class GridSearchResult(NamedTuple):
@@ -70,7 +71,7 @@ def _rank_columns(training_set: TrainingSet, ranking: str | None, seed: int) -> 
         elif ranking == "mutual information":
             scores = _compute_mutual_information(training_set, seed)
         elif ranking == "forest":
-            scores = task.make_random_forest(100, seed).fit(X, y).feature_importances_
+            scores = task.make_random_forest(TREE_COUNT, seed).fit(X, y).feature_importances_
         else:
             weights = task.make_linear_model().fit(X, y).coef_
             scores = np.abs(np.atleast_2d(weights)).sum(axis=0)

@@ -32,7 +32,7 @@ SETS = {
     "all": [*_BASE_FEATURES, *GROUPS["landmarkers"], *GROUPS["selection landmarkers"]],
 }
 
-FOLDS = 10
+FOLDS, BOOTSTRAP_COUNT = 10, 300
 # Weka's forest samples about log2(column count) columns per split.
 FOREST = RandomForestClassifier(100, criterion="entropy", max_features="log2", random_state=0)
 TREE = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=6, min_samples_leaf=0.05, random_state=0)
@@ -58,7 +58,7 @@ def predict_out_of_fold(estimator: BaseEstimator, pairs: pd.DataFrame, features:
 def evaluate_forest(pairs: pd.DataFrame, features: list[str], scheme: str) -> dict[str, float]:
     """Return the forest's AUC, and its standard error from a bootstrap of families."""
     probabilities = predict_out_of_fold(FOREST, pairs, features, scheme)
-    weights = draw_family_weights(pairs["family"], 300, seed=0)
+    weights = draw_family_weights(pairs["family"], BOOTSTRAP_COUNT, seed=0)
     helps, confidences = pairs["helps"].to_numpy(np.int64), np.column_stack([1 - probabilities, probabilities])
     resampled = [compute_auc(helps.repeat(counts), confidences.repeat(counts, axis=0)) for counts in weights]
     return {"auc": roc_auc_score(helps, probabilities), "error": np.nanstd(resampled, ddof=1)}

@@ -129,7 +129,7 @@ def test_costs_drop_a_few_expensive_columns_and_keep_their_cheap_substitutes(mod
     assert get_indices(find_advice(X, y, model, tolerance=0.02, costs=costs).columns) == [4, 5, 6, 7]
 
 
-def test_trees_get_the_fewest_columns_if_those_cost_less_than_a_search_by_cost():
+def test_tree_search_by_count_replaces_costlier_search_by_cost():
     X, y = make_table([1.2, 1.2] + [0] * 28, 700, is_regression=True)
     costs = {f"x{index}": 6 if index < 2 else 1 for index in range(30)}
     recommendation = recommend(X, y, "lightgbm", goal="compact", tolerance=0.04, costs=costs, measure=False)
@@ -252,7 +252,7 @@ def test_elimination_equals_rfe_with_halving_steps():
     [
         LogisticRegression(),
         RandomForestClassifier(10, min_samples_leaf=20, random_state=0),
-        LGBMClassifier(n_estimators=5, num_leaves=4),
+        LGBMClassifier(n_estimators=5, num_leaves=4, n_jobs=1),
         XGBClassifier(n_estimators=5, max_depth=2),
         make_pipeline(
             make_column_transformer((OneHotEncoder(), ["a_b"]), ("passthrough", ["b"]), remainder=StandardScaler()),

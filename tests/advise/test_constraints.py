@@ -88,7 +88,8 @@ def test_constraints_hold_in_the_advice_the_folds_and_the_pipeline(constraints, 
 
 @pytest.mark.parametrize("model", ["logistic", "lightgbm"])
 def test_substitute_for_a_required_column_is_dropped(model):
-    recommendation = recommend(*make_table(0, 1500), model, goal="compact", tolerance=0.02, require=["birth"], cv=3)
+    options = {"goal": "compact", "tolerance": 0.02, "require": ["birth"], "measure": False}
+    recommendation = recommend(*make_table(0, 1500), model, **options)
     reasons = recommendation.explain_columns()
     assert reasons.loc[["birth", "age"], "status"].tolist() == ["kept", "redundant"]
     assert "birth" in reasons.loc["age", "reason"]
@@ -103,7 +104,8 @@ def test_compact_prefers_the_cheap_substitute():
     assert [point.cost for point in advice.curve] == sorted(point.cost for point in advice.curve)
 
 
-def test_every_input_column_has_a_reason():
+def test_every_input_column_has_a_reason(set_limits):
+    set_limits()
     X, y = make_table(0, 1000)
     table = X.assign(constant=1, label=y)
     costs = {"bureau0": 9, "income": 1, "salary": 2}
@@ -147,7 +149,7 @@ def make_claims(seed, row_count):
 
 
 @pytest.mark.parametrize(
-    "model", ["linear", "lightgbm", LGBMRegressor(objective="poisson", n_estimators=20, num_leaves=4)]
+    "model", ["linear", "lightgbm", LGBMRegressor(objective="poisson", n_estimators=20, num_leaves=4, n_jobs=1)]
 )
 def test_exposure_is_scored_by_the_weighted_deviance_of_the_rate(model):
     (X, y), (fresh_X, fresh_y) = make_claims(0, 2000), make_claims(1, 2000)

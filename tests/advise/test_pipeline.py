@@ -76,7 +76,7 @@ def test_boosting_settings_follow_the_advised_columns():
     X = X.iloc[:, ::-1]
     constraints = [int(name == "c0") for name in X]
     model = LGBMClassifier(
-        n_estimators=8, min_child_samples=5, early_stopping_rounds=3, monotone_constraints=constraints
+        n_estimators=8, min_child_samples=5, early_stopping_rounds=3, n_jobs=1, monotone_constraints=constraints
     )
     recommendation = recommend(X, y, model, goal="compact", tolerance=0.05, measure=False)
     pipeline, columns = recommendation.pipeline().fit(X, y), recommendation.primary_advice.columns

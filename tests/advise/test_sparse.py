@@ -95,7 +95,7 @@ def test_model_for_dense_input_gets_a_dense_subset_or_an_error(model):
 def test_frame_of_sparse_columns_keeps_its_names():
     frame = pd.DataFrame.sparse.from_spmatrix(X, columns=[f"w{index}" for index in range(X.shape[1])])
     frame = pd.concat([pd.Series(np.where(Y, "spam", "ham"), name="kind"), frame], axis=1)
-    model = LGBMClassifier(n_estimators=5, verbose=-1)
+    model = LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1)
     answer = recommend(frame, "kind", model, goal="relevant", **UNMEASURED)
     assert answer.advice[0].columns == [f"w{index}" for index in range(SIGNAL_COUNT)]
     pipeline = clone(answer.pipeline()).fit(frame, frame["kind"])

@@ -22,7 +22,7 @@ from fsmeta.meta.portfolio import Portfolio
 from fsmeta.meta.training import fit_calibrated_predictor, fit_predictor, train_meta_model
 from fsmeta.models import make
 from fsmeta.selectors.base import make_training_set
-from fsmeta.validation import protocol
+from fsmeta.validation import grid_search_baseline, protocol
 from fsmeta.validation.estimates import IntervalEstimate, OutcomeEstimator
 from fsmeta.validation.grid_search_baseline import run_grid_search
 from fsmeta.validation.holdout import Validation
@@ -85,6 +85,7 @@ def test_recommend_uses_custom_meta_model(root, cli, tmp_path):
 
 def test_evaluate_compares_meta_model_with_baselines_on_padded_datasets(root, cli, tmp_path, monkeypatch):
     monkeypatch.setitem(protocol.MODELS, "classification", ("naive-bayes",))
+    monkeypatch.setattr(grid_search_baseline, "TREE_COUNT", 5)
     arguments = ("--data", root / "data", "--count", 1, "--cache", tmp_path, "--jobs", 1, "--ablate", "--json")
     padding = ("--max-columns", 9, "--shuffled-copies", 1, "--outcomes", path := tmp_path / "outcomes.parquet")
     scorecard = json.loads(cli("meta", "evaluate", root / "dataset", "--alone", *arguments, *padding).out)

@@ -110,7 +110,7 @@ def test_every_built_in_selector_and_model_is_rebuilt(cli, server, tmp_path):
         server.api, 20, "all", content.build_arff("all", columns), ignore_attribute=["id", "leak"]
     )
     content.add_task(server.api, 20, 20, text, folds=1)
-    fast_settings = {"folds": 1, "step": 3, "rounds": 12}
+    fast_settings = {"folds": 1, "step": 6, "rounds": 12, "n_estimators": 4}
     entries = [
         {
             "name": name,

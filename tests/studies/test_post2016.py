@@ -26,6 +26,7 @@ def benchmark():
 def small_forest(monkeypatch):
     monkeypatch.setattr(meta_model, "FOREST", RandomForestClassifier(3, random_state=0))
     monkeypatch.setattr(meta_model, "FOLDS", 2)
+    monkeypatch.setattr(meta_model, "BOOTSTRAP_COUNT", 30)
 
 
 def test_results_cover_the_study_file(benchmark):
