@@ -63,6 +63,8 @@ def run_scikit_learn(X: np.ndarray, y: np.ndarray) -> dict[str, tuple[float, np.
         "chi2": lambda: SelectKBest(chi2).fit(X, y).scores_,
         "variance": lambda: VarianceThreshold(1e-300).fit(X).variances_,  # At 0 it reports ranges.
     }
+    if (X < 0).any():
+        del jobs["chi2"]
     if y.dtype.kind == "f":
         jobs = {
             "anova": lambda: SelectKBest(f_regression).fit(X, y).scores_,
@@ -77,7 +79,7 @@ def describe_agreement(name: str, fitted: object, answer: np.ndarray) -> str:
         return f"{differing} columns differ" if differing else "same subset"
     if name in ("mrmr", "jmi", "cmim"):
         return f"{np.count_nonzero(fitted.order_[:PICKS] == answer)} of {PICKS} picks equal"
-    return f"scores within {np.max(np.abs(fitted.scores_ - answer) / np.maximum(np.abs(answer), 1)):.0e}"
+    return f"scores within {np.nanmax(np.abs(fitted.scores_ - answer) / np.maximum(np.abs(answer), 1)):.0e}"
 
 
 def list_drivers(given: argparse.Namespace, is_regression: bool) -> dict[str, list]:

@@ -46,7 +46,8 @@ def infer_task(y: Any, requested: str = "auto", model_task: str | None = None) -
         raise InputError(MISSING_TARGET_MESSAGE)
     target = y if isinstance(y, pd.Series) else pd.Series(y)
     counts = target.value_counts(sort=False)
-    counts = counts[(counts > 0) & ~counts.index.isin([np.inf, -np.inf])]
+    if target.dtype.kind not in "biu":  # Integers have neither unused categories nor infinities.
+        counts = counts[(counts > 0) & ~counts.index.isin([np.inf, -np.inf])]
     is_numeric = counts.index.dtype.kind in "iuf" or pd.api.types.infer_dtype(counts.index.tolist()) in _NUMERIC_KINDS
     if requested != "auto":
         if not get_task(requested).has_classes and not is_numeric and len(counts) and target.dtype.kind != "b":
