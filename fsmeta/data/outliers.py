@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fsmeta.compiled import jit, jit_inline
-from fsmeta.data.tails import count_smaller_tail
+from fsmeta.compiled import jit, jit_inline, jit_inner
 
 OUTLIER_DISTANCE = 2.0  # An outlier is further from the range of the other values than this many times its width.
 _ROWS_PER_OUTLIER = 50  # A larger cluster of distant values is a subpopulation.
@@ -25,6 +24,16 @@ def compute_inlier_ranges(by_column: np.ndarray, is_numeric: np.ndarray) -> tupl
         columns = candidates[start : start + step]
         _narrow_ranges(np.sort(by_column[columns], axis=1), columns, low, high, has_outliers)
     return low, high, has_outliers
+
+
+@jit_inner
+def _count_smaller_tail(values: np.ndarray, center: float, radius: float) -> int:
+    """Count the `values` further than `radius` below `center` and those as far above it, and return the minimum."""
+    lower_count = upper_count = 0
+    for row in range(len(values)):
+        lower_count += values[row] < center - radius
+        upper_count += values[row] > center + radius
+    return min(lower_count, upper_count)
 
 
 @jit
@@ -52,7 +61,7 @@ def _screen_columns(
             low[column], high[column] = lowest, highest
             is_candidate[column] = lowest < highest and not distance**2 < limit  # Also true after an overflow.
             if is_candidate[column]:  # No value is an outlier if the trimmed range is wide enough to reach both ends.
-                tail_count = count_smaller_tail(by_column[column], origin + offset, distance / (2 * OUTLIER_DISTANCE))
+                tail_count = _count_smaller_tail(by_column[column], origin + offset, distance / (2 * OUTLIER_DISTANCE))
                 is_candidate[column] = tail_count <= 1 + value_count // _ROWS_PER_OUTLIER
 
 

@@ -115,4 +115,5 @@ def partition_classes(y: np.ndarray) -> list[np.ndarray]:
     """Return the row indices of the fewest blocks of at most MAX_BLOCK_CLASSES classes. Classes rotate among them."""
     codes = np.cumsum(np.bincount(y) > 0) - 1
     block_count = int(codes[-1]) // MAX_BLOCK_CLASSES + 1
-    return [np.flatnonzero(codes[y] % block_count == block) for block in range(block_count)]
+    blocks = (codes % block_count)[y]
+    return [np.flatnonzero(blocks == block) for block in range(block_count)]

@@ -157,6 +157,14 @@ def test_slow_model_is_measured_on_fewer_rows_and_says_so(set_limits):
     assert "Not measured: forest" in str(recommendation)
 
 
+def test_sample_for_measuring_has_several_rows_of_each_class(set_limits):
+    set_limits(measurement_cost=0.01, column_loss_cost=0)
+    y = np.arange(1500) % 150
+    X = np.random.default_rng(0).normal(size=(1500, 2)) + y[:, None] / 50
+    recommendation = recommend(X, y, "naive-bayes", task="classification", cv=3)
+    assert recommendation["naive-bayes"].measured.row_count == 5 * 150 + 500
+
+
 @pytest.mark.parametrize(
     ("threshold", "options", "fold_count"),
     [(0, {}, 2), (1.5, {}, 5), (0, {"cv": 4}, 4), (0, {"groups": np.arange(300) // 2}, 5), (0, {"k": 2}, 5)],

@@ -10,6 +10,7 @@ from numba import carray
 
 from fsmeta.compiled import jit_reordered
 from fsmeta.data.dependence.group_screening import has_repeated_groups
+from fsmeta.data.splits import partition_classes
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.exceptions import InputError
 from fsmeta.selectors.base import Ranking, Selector
@@ -25,7 +26,8 @@ class ReliefF(Selector):
     """Score columns by how much more they differ between nearest neighbors whose targets differ than between others.
 
     This is ReliefF for classes, and RReliefF with equally weighted neighbors for a numeric target. Given
-    groups, the neighbors of a row come from other groups.
+    groups, the neighbors of a row come from other groups. Over 40 classes are divided into blocks of at most 40, whose
+    weights are averaged.
 
     Parameters
     ----------
@@ -68,10 +70,13 @@ class ReliefF(Selector):
         if sample.n_rows > self.max_rows:
             strata = sample.task.get_class_strata(sample.y)
             sample = sample.take_rows(_draw_rows(strata, self.max_rows, self.n_neighbors + 1, seed))
-        scaled = scale_features(np.ascontiguousarray(sample.columns.values.T), sample.columns.n_levels)
         find_pairs = _find_class_pairs if sample.task.has_classes else _find_regression_pairs
-        groups = sample.rows.groups if has_groups else None
-        weights = _sum_differences(scaled, *find_pairs(scaled, sample.y, groups, min(self.n_neighbors, sample.n_rows)))
+        blocks, weights = partition_classes(sample.task.get_class_strata(sample.y)), np.zeros(sample.width)
+        for block in [sample] if len(blocks) == 1 else map(sample.take_rows, blocks):
+            scaled = scale_features(np.ascontiguousarray(block.columns.values.T), block.columns.n_levels)
+            groups = block.rows.groups if has_groups else None
+            pairs = find_pairs(scaled, block.y, groups, min(self.n_neighbors, block.n_rows))
+            weights += block.n_rows / sample.n_rows * _sum_differences(scaled, *pairs)
         return Ranking.by_score(weights.round(DECIMALS), seed)
 
 
