@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from math import comb, inf, sqrt
 
-_BASE_ROWS, _PAIRWISE_BASE_ROWS = 400, 1000  # From these row counts on, the cost of a cell grows.
+_BASE_ROWS = 400  # From this row count on, the cost of a cell grows.
+_PAIRWISE_BASE_ROWS, _MIN_PAIRWISE_ROWS = 1000, 100  # A pairwise model has its stated cost at the first.
 _CELLS_PER_SPARSE_COLUMN = 10  # The dense cells that cost as much as an empty column.
 
 
@@ -29,7 +30,7 @@ class FitCost:
             cell_fraction = self.cells_per_stored_value * density + _CELLS_PER_SPARSE_COLUMN / row_count
             column_factor = column_count * min(cell_fraction, 1)
         row_factor = row_count * max(row_count / _BASE_ROWS, 1) ** self.row_exponent
-        row_factor *= max(row_count / _PAIRWISE_BASE_ROWS, 1) if self.is_pairwise else 1
+        row_factor *= max(row_count, _MIN_PAIRWISE_ROWS) / _PAIRWISE_BASE_ROWS if self.is_pairwise else 1
         class_factor = max(class_count / self.classes_per_fit, 1) if class_count > 2 else 1
         binary_cost = self.fixed + max(self.per_cell * row_factor, self.per_column) * column_factor
         return (binary_cost * class_factor + self.per_class_pair * comb(class_count, 2)) / 1e6

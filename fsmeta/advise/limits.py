@@ -29,6 +29,7 @@ class WorkLimits:
     single_fold_cost_factor: float = 3.0
     search_cells: int = 30_000_000  # Each fold holds a copy of the table.
     ranking_rows: int = 20_000
+    resampled_cells: int = 20_000_000  # In all resamples, for the selection frequencies of the goal "relevant".
     # Measuring: selecting again in the outer folds, and fitting the subsets.
     reselection_cost: float = 60.0
     measurement_cost: float = 24.0

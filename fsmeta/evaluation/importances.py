@@ -60,10 +60,11 @@ def _aggregate_importances(
     coefficients = _to_dense(getattr(estimator, "coef_", ()))
     if coefficients.shape[1] != len(owner):
         return None
-    order = np.argsort(owner, kind="stable")
-    columns, starts = np.unique(owner[order], return_index=True)
-    X, variances = _to_dense(build_input())[:, order], np.zeros(width)
-    for row in coefficients[:, order]:
+    X, is_shared = _to_dense(build_input()), np.bincount(owner)[owner] > 1
+    variances = np.bincount(owner, ~is_shared * X.var(axis=0) * np.vecdot(coefficients.T, coefficients.T), width)
+    shared = np.flatnonzero(is_shared)[np.argsort(owner[is_shared], kind="stable")]
+    (columns, starts), X = np.unique(owner[shared], return_index=True), X[:, shared]
+    for row in coefficients[:, shared]:  # The inputs of one column covary, so their terms are summed first.
         variances[columns] += np.add.reduceat(X * row, starts, axis=1).var(axis=0)
     return np.sqrt(variances)
 

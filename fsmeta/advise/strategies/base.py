@@ -14,6 +14,8 @@ from fsmeta.advise.schema import Advice, ColumnRelevance, Option, Recommendation
 from fsmeta.data.training_set import TrainingSet
 from fsmeta.meta.features.extractor import MetaFeatures
 
+MAX_FORECAST_COLUMNS, MAX_COLUMNS_PER_ROW = 3000, 20  # A very wide table exceeds both.
+
 
 class Selection(NamedTuple):
     """One model's advice from all rows."""
@@ -72,8 +74,11 @@ class Strategy(ABC):
 
 
 def make_forecaster(train: TrainingSet, problem: SelectionProblem) -> Forecaster | None:
+    """Return None without a meta-model, and for a very wide table, whose forecast is slow and unreliable."""
+    if not problem.has_forecast or train.width > max(MAX_FORECAST_COLUMNS, MAX_COLUMNS_PER_ROW * train.n_rows):
+        return None
     problem.log("Scoring selectors")
-    return Forecaster(train, problem) if problem.has_forecast else None
+    return Forecaster(train, problem)
 
 
 def build_outcome(forecaster: Forecaster | None, selections: Mapping[str, Selection]) -> Outcome:

@@ -17,6 +17,7 @@ from fsmeta.exceptions import InputError, format_names
 from fsmeta.selectors.sizes import AUTO
 lazy from fsmeta.selectors.relevance import RelevanceResult, find_relevant_columns
 
+_RESAMPLE_COUNT_RANGE = 5, 20
 _WEIGHTS_WARNING = "The tests for relevant columns count each row once; sample weights apply only to models and scores."
 _CONFOUNDING_WARNING = (
     "The target is too confounded with the covariates to tell: they explain {:.0%} of it, "
@@ -32,7 +33,10 @@ class RelevantStrategy(Strategy):
     def iter_outcomes(self, train: TrainingSet, problem: SelectionProblem) -> Iterator[Outcome]:
         forecaster = None if problem.space.covariates else make_forecaster(train, problem)
         problem.log("Testing each column's relevance")
-        result = compute_relevance(train, problem.space, problem.fdr, problem.seed, problem.has_exposure)
+        count = int(np.clip(problem.limits.resampled_cells // train.columns.values.size, *_RESAMPLE_COUNT_RANGE))
+        result = compute_relevance(
+            train, problem.space, problem.fdr, problem.seed, problem.has_exposure, resample_count=count
+        )
         selections = {}
         for model in problem.models:
             advice = build_advice(model.name, forecaster, problem, result.subset, "relevant", AUTO)

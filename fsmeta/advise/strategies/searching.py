@@ -26,8 +26,7 @@ from fsmeta.meta.features.extractor import MAX_LANDMARK_CELLS, MAX_LANDMARK_ROWS
 
 SEARCH_INCOMPLETE = "The budget expired during the search, so unfinished models keep all columns. Increase the budget."
 SUFFICIENT_COST_FRACTION = 0.2  # Of the total cost. A search by cost that ends above it is repeated by column count.
-# On a wider table a forecast is slow and outside its training data, and only univariate effects can be found.
-MAX_FORECAST_COLUMNS, MAX_COLUMNS_PER_ROW, WIDE_TABLE_SELECTOR = 3000, 20, "anova"
+WIDE_TABLE_SELECTOR = "anova"  # In a very wide table, only univariate effects can be found.
 # For the best subset. These models are slow, and seldom gain.
 ENSEMBLE_MODELS, ENSEMBLE_FOLD_COUNT = ("lightgbm", "forest"), 3
 
@@ -48,8 +47,7 @@ class _SearchResult(NamedTuple):
 def iter_search_outcomes(choose: ChoiceFunction, train: TrainingSet, problem: SelectionProblem) -> Iterator[Outcome]:
     """Yield an outcome before the first search and after each. A model without a result yet keeps all columns."""
     get_forecaster, unsearched = cache(lambda: make_forecaster(train, problem)), _SearchResult(np.arange(train.width))
-    needs_forecast = (problem.is_measured or len(problem.models) > 1) and not _is_very_wide(train)
-    forecaster = get_forecaster() if needs_forecast else None
+    forecaster = get_forecaster() if problem.is_measured or len(problem.models) > 1 else None
     plans = {model.name: _plan_work(choose, train, problem, model) for model in problem.models}
     selections = {name: _build_selection(name, unsearched, train, problem, forecaster) for name in plans}
     sampled = [f"{name} on {len(plan.splits[0].train):,}" for name, plan in plans.items() if plan.is_subsampled]
@@ -97,10 +95,6 @@ def search_in_fold(choose: ChoiceFunction, train: TrainingSet, problem: Selectio
     return subsets
 
 
-def _is_very_wide(train: TrainingSet) -> bool:
-    return train.width > max(MAX_FORECAST_COLUMNS, MAX_COLUMNS_PER_ROW * train.n_rows)
-
-
 def _plan_work(
     choose: ChoiceFunction, train: TrainingSet, problem: SelectionProblem, model: RequestedModel
 ) -> SearchPlan:
@@ -143,10 +137,9 @@ def _run_search(
     problem: SelectionProblem,
 ) -> _SearchResult:
     def list_rankings() -> list[SelectorSpec]:
-        if problem.has_forecast and _is_very_wide(train):
-            return [(WIDE_TABLE_SELECTOR, {})]
-        forecaster = get_forecaster()
-        return forecaster.advisors[model.name].list_ranking_selectors() if forecaster else []
+        if forecaster := get_forecaster():
+            return forecaster.advisors[model.name].list_ranking_selectors()
+        return [(WIDE_TABLE_SELECTOR, {})] if problem.has_forecast else []
 
     if not plan.splits:
         return _select_without_search(train, problem, model)
