@@ -1,4 +1,4 @@
-"""Five seeded tables of very different shapes, for timing."""
+"""Seeded tables of very different shapes, for timing."""
 
 import numpy as np
 import pandas as pd
@@ -7,10 +7,12 @@ from sklearn.datasets import make_classification
 # Rows, columns and classes.
 SHAPES = {
     "small": (450, 16, 2),
+    "medium": (1000, 50, 2),
     "tall": (60_000, 22, 2),
     "wide": (110, 5000, 3),
     "nominal": (2500, 48, 3),
     "classes": (3000, 28, 40),
+    "labels": (6000, 28, 300),
 }
 
 
@@ -18,7 +20,10 @@ def make_table(shape, task="classification", scale=1):
     """Generate the table, with the target in the last column `label`. `scale` multiplies its longer side."""
     rows, width, classes = SHAPES[shape]
     rows, width = (rows * scale, width) if rows > width else (rows, width * scale)
-    X, y = make_classification(rows, width, n_informative=8, n_classes=classes, class_sep=1.5, random_state=108)
+    informative_count = max((2 * classes).bit_length(), 8)  # Each class takes two corners of a hypercube.
+    X, y = make_classification(
+        rows, width, n_informative=informative_count, n_classes=classes, class_sep=1.5, random_state=108
+    )
     frame = pd.DataFrame(X.round(4)).add_prefix("x")
     if shape == "nominal":
         levels = np.resize([2, 3, 4, 6, 12, 40], width)

@@ -1,7 +1,8 @@
-"""Time every command and public function on five tables of very different shapes, in CPU seconds on one thread.
+"""Time every command and public function on tables of very different shapes, in CPU seconds on one thread.
 
 python benchmarks/sweep.py commands [SHAPE...]    commands after a warm-up, with their workers but without imports
 python benchmarks/sweep.py functions [SHAPE...]   functions, beside a peer
+python benchmarks/sweep.py selectors [SHAPE...]   every registered selector, for five columns
 python benchmarks/sweep.py cold                   whole processes with an empty numba cache, and then again
 
 `--task` chooses the kind of target, and `--scale 10` makes the tables ten times as large.
@@ -40,6 +41,7 @@ COMMANDS = [  # SOURCE is the table with its target options, and LINEAR the line
     "recommend SOURCE --jobs 1 --no-measure",
     "recommend SOURCE --jobs 1 --model LINEAR --goal compact",
     "recommend SOURCE --jobs 1 --model LINEAR --goal relevant",
+    "recommend SOURCE --jobs 1 --model LINEAR -k 5",
     "recommend SOURCE --jobs 1 --model LINEAR --report advice.html",
     "select SOURCE --selector mrmr -k 5 --no-measure -o out.csv --save selection.json",
     "apply selection.json TABLE -o out.xlsx",
@@ -48,7 +50,7 @@ COMMANDS = [  # SOURCE is the table with its target options, and LINEAR the line
     "meta build results --jobs 1",
     "meta train meta-dataset --alone --jobs 1",
 ]
-COLD_COMMANDS = [COMMANDS[1], COMMANDS[5], "compile", "--help", "list selectors", "check anova"]
+COLD_COMMANDS = [COMMANDS[1], COMMANDS[6], "compile", "--help", "list selectors", "check anova"]
 LINEAR_MODELS = {"classification": "logistic", "regression": "linear", "survival": "cox"}
 GRID_SEARCH_ROWS = 10_000  # The grid search gets a sample as large as the one that fsmeta uses.
 
@@ -113,11 +115,26 @@ def make_standard_encoder():
     return make_column_transformer(numbers, remainder=one_hot)
 
 
-def time_functions(path, options):
-    X, task = pd.read_csv(path), options.task
+def read_table(path):
+    X = pd.read_csv(path)
     y = X.pop("label")
-    if task == "survival":
-        y = pd.concat([X.pop("event").astype(bool), y], axis=1).to_records(index=False)
+    return X, pd.concat([X.pop("event").astype(bool), y], axis=1).to_records(index=False) if "event" in X else y
+
+
+def time_selectors(path, options):
+    (X, y), times = read_table(path), {}
+    for name in (name for name in fsmeta.selectors.registry.list_names() if re.search(options.only, name)):
+        try:
+            times[f"`{name}`"] = format_two_digits(
+                measure_cpu_seconds(partial(fsmeta.selectors.make(name, k=5).fit, X, y))
+            )
+        except fsmeta.InputError:
+            times[f"`{name}`"] = "unsupported"
+    return times
+
+
+def time_functions(path, options):
+    (X, y), task = read_table(path), options.task
     linear, score_function = LINEAR_MODELS[task], f_regression if task == "regression" else f_classif
 
     def run_baseline(model):
@@ -125,6 +142,7 @@ def time_functions(path, options):
         return grid_search_baseline.run_grid_search(sample, {model: fsmeta.models.make(model, task)}, 0)
 
     recommendation, anova = fsmeta.recommend(X, y, linear, measure=False), fsmeta.selectors.make("anova", k=10)
+    recommendation.save(selection_path := path.with_suffix(".json"))
     standard_anova = SelectKBest(score_function)
     if X.dtypes.iloc[0].kind != "f":
         standard_anova = make_pipeline(make_standard_encoder(), standard_anova)
@@ -144,6 +162,10 @@ def time_functions(path, options):
             lambda: recommendation.pipeline(fixed=True).fit(X, y),
             lambda: standard_pipeline.fit(X, y),
         ),
+        "`explain_columns`, `to_dict` and `save`": (
+            lambda: (recommendation.explain_columns(), recommendation.to_dict(), recommendation.save(selection_path)),
+        ),
+        "`load_selection().transform`": (lambda: fsmeta.load_selection(selection_path).transform(X),),
         "`anova`, `fit_transform` | `SelectKBest`": (
             lambda: anova.fit_transform(X, y),
             lambda: standard_anova.fit_transform(X, y),
@@ -170,7 +192,8 @@ def main(options, directory):
         return time_cold_commands(small, options)
     with chdir(directory):  # The warm-up.
         run_command([*build_arguments(COMMANDS[1], small, options.task), "--report", "advice.html"])
-    measure, names = {"commands": time_commands, "functions": time_functions}[options.mode], options.shapes
+    measure = {"commands": time_commands, "functions": time_functions, "selectors": time_selectors}[options.mode]
+    names = options.shapes
     measurements = pd.DataFrame(
         {name: measure(shapes.write_table(name, directory, options.task, options.scale), options) for name in names}
     )
@@ -180,7 +203,7 @@ def main(options, directory):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("mode", choices=["commands", "functions", "cold"])
+    parser.add_argument("mode", choices=["commands", "functions", "selectors", "cold"])
     parser.add_argument("shapes", nargs="*", default=list(shapes.SHAPES))
     parser.add_argument("--task", choices=list(LINEAR_MODELS), default="classification")
     parser.add_argument("--scale", type=int, default=1)
