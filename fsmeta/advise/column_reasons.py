@@ -1,6 +1,7 @@
 """Why each input column is kept, dropped or excluded."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -17,7 +18,8 @@ MIN_MENTIONED_ASSOCIATION = 0.3
 SIGNAL_FDR = 0.02  # For calling a dropped column related to the target, unless the answer states its own rate.
 BLOCK_COLUMNS, MAX_SCREENED_CELLS, MIN_SCREENED_ROWS = 400, 2_000_000, 2000
 MAX_PARTNERS, MAX_COMPARED_COLUMNS = 3, 200
-MAX_COMPARED_CELLS, MIN_COMPARED_ROWS = 50_000_000, 1000  # The cells are pairs of columns times rows.
+MAX_COMPARED_CELLS = 50_000_000  # Pairs of columns times rows.
+MIN_COMPARED_ROWS, MAX_COMPARED_ROWS = 1000, 50_000
 SCREENED_OUT = "Screened out: its relation to the target is within chance for this many columns."
 
 
@@ -42,8 +44,15 @@ def list_partners(
     train: TrainingSet, subsets: Sequence[np.ndarray], q_values: np.ndarray, fdr: float
 ) -> list[dict[str, dict[str, float]]]:
     """Find the partners for each of the kept `subsets`, which share one temporary cache of the columns' ranks."""
-    uncached = TrainingSet(train.columns, train.rows, train.task)
-    return [_find_partners(uncached, kept, q_values, fdr) for kept in subsets]
+    sample = _limit_rows(TrainingSet(train.columns, train.rows, train.task), MAX_COMPARED_ROWS)
+    find_partners = cache(lambda kept: _find_partners(sample, np.array(kept, np.intp), q_values, fdr))
+    return [find_partners(tuple(kept.tolist())) for kept in subsets]
+
+
+def _limit_rows(train: TrainingSet, max_rows: int) -> TrainingSet:
+    if train.n_rows <= max_rows or train.is_sparse:
+        return train
+    return train.take_rows(np.linspace(0, train.n_rows - 1, max_rows).astype(np.intp))
 
 
 def _find_partners(
@@ -60,8 +69,7 @@ def _find_partners(
     columns = np.union1d(dropped, kept)
     compared = train if len(columns) == train.width else train.take_columns(columns)  # `train` caches the ranks.
     max_rows = max(MAX_COMPARED_CELLS // (compared.width * min(len(dropped), len(kept))), MIN_COMPARED_ROWS)
-    if compared.n_rows > max_rows and not train.is_sparse:
-        compared = compared.take_rows(np.linspace(0, train.n_rows - 1, max_rows).astype(np.intp))
+    compared = _limit_rows(compared, max_rows)
     dropped_indices, kept_indices = np.searchsorted(columns, dropped), np.searchsorted(columns, kept)
     if len(dropped) <= len(kept):
         matrix = np.array([compute_associations(compared, index)[kept_indices] for index in dropped_indices])

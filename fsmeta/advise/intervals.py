@@ -48,7 +48,7 @@ def estimate_difference(
 ) -> Difference:
     """Average `scores` minus `references`, by fold. `tested` lists the test rows of all folds in `training_set`."""
     estimate = estimate_mean(scores if references is None else list(map(np.subtract, scores, references, strict=True)))
-    distinct = np.unique(tested)  # A row that is tested repeatedly counts once.
+    distinct = list_distinct_rows(tested)  # A row that is tested repeatedly counts once.
     refit_variance = estimate.fold_values.var(ddof=1) / fold_fraction if len(estimate.fold_values) > 1 else 0.0
     variance = len(tested) / len(distinct) * estimate.standard_error**2 + REFIT_VARIANCE_FACTOR * refit_variance
     standard_error = np.maximum(np.sqrt(variance), compute_min_error(scorer, training_set, distinct))
@@ -59,12 +59,16 @@ def estimate_difference(
     return Difference(estimate.mean, float(standard_error), degrees)
 
 
+def list_distinct_rows(indices: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.bincount(indices))  # As `np.unique`, whose hash table is slow for many distinct values.
+
+
 def compute_min_error(scorer: Scorer, training_set: TrainingSet, tested: np.ndarray) -> float:
     """Return one row's contribution to a score, since equal scores on few rows do not show a difference of zero.
 
-    A row of a rare class contributes most, as in a metric that weights the classes equally.
+    A row of a rare class contributes most, as in a metric that weights the classes equally. `tested` has no repeats.
     """
-    counts = training_set.task.count_class_rows(training_set.y[np.unique(tested)])
+    counts = training_set.task.count_class_rows(training_set.y[tested])
     return float(scorer.scale / (2 * counts.min() if len(counts) == 2 else counts.sum()))
 
 

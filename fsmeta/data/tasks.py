@@ -264,7 +264,9 @@ class RegressionTask(Task):
     def compute_strata(self, y: np.ndarray) -> np.ndarray:
         """Bin `y` at its quantiles, with ten or more rows in a bin."""
         stratum_count = np.clip(len(y) // 10, 1, MAX_REGRESSION_STRATA)
-        return np.argsort(np.argsort(y, kind="stable")) * stratum_count // len(y)
+        strata = np.empty(len(y), np.int64)
+        strata[np.argsort(y, kind="stable")] = np.arange(len(y)) * stratum_count // len(y)
+        return strata
 
     def make_target_matrix(self, y: np.ndarray, class_count: int, *, is_minimal: bool = False) -> np.ndarray:
         return np.asarray(y, dtype=np.float64)[None]

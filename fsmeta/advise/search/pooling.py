@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fsmeta.advise.intervals import Difference, compute_min_error
+from fsmeta.advise.intervals import Difference, compute_min_error, list_distinct_rows
 from fsmeta.advise.search.size_search import Curve, CurvePoint, SizeSearch
 from fsmeta.evaluation.jackknife import estimate_correlations
 from fsmeta.evaluation.loss_curve import pool_losses
@@ -30,10 +30,10 @@ def pool_points(search: SizeSearch, curve: Curve, tolerance: float) -> list[Curv
     covariance = estimate_correlations([point.differences for point in points]) * np.outer(errors, errors)
     zero_loss_size = max(max_size, 1) * (LIMITED_SIZE_FACTOR if space.has_limits else 1)
     losses, variances = pool_losses(np.maximum(sizes, 0.5), losses, covariance, zero_loss_size, tolerance)
-    tested_fraction = len(np.unique(search.tested_rows)) / row_count
-    variances += tested_fraction * (REFIT_DEVIATION * np.interp(sizes, tested_sizes, errors)) ** 2
+    tested = list_distinct_rows(search.tested_rows)
+    variances += len(tested) / row_count * (REFIT_DEVIATION * np.interp(sizes, tested_sizes, errors)) ** 2
     # The minimum error stands for rows that may lose and did not occur, so an observed loss counts towards it.
-    min_error = compute_min_error(search.problem.scorer, search.train, search.tested_rows)
+    min_error = compute_min_error(search.problem.scorer, search.train, tested)
     errors = np.maximum(np.sqrt(variances), min_error - np.maximum(losses, 0))
     return [
         CurvePoint(curve, size, Difference(-loss, error, int(degrees.min())))
