@@ -18,21 +18,21 @@ class FitCost:
     per_class_pair: float = 0.0  # Of a prediction from one model for each pair.
     is_pairwise: bool = False  # The cost is quadratic in the row count.
     row_exponent: float = 0.0  # The cost of a cell grows with this power of the row count.
-    max_linear_columns: float = inf  # Beyond it, the cost of a dense table grows with the root of its width.
+    max_linear_columns: float = inf  # Beyond it, the cost of a dense table's cells grows with the root of its width.
     cells_per_stored_value: float = 10.0  # The dense cells that cost as much as one value of a sparse matrix.
     classes_per_fit: float = 6.0  # So many classes of a multiclass target cost as much as one binary fit.
 
     def estimate_seconds(self, row_count: int, column_count: int, class_count: int, density: float | None) -> float:
         """`density` is the fraction of stored values of a sparse matrix, or None for a dense one."""
         if density is None:
-            column_factor = sqrt(column_count * min(column_count, self.max_linear_columns))
+            width, tried_fraction = float(column_count), sqrt(min(self.max_linear_columns / max(column_count, 1), 1))
         else:
             cell_fraction = self.cells_per_stored_value * density + _CELLS_PER_SPARSE_COLUMN / row_count
-            column_factor = column_count * min(cell_fraction, 1)
+            width, tried_fraction = column_count * min(cell_fraction, 1), 1.0
         row_factor = row_count * max(row_count / _BASE_ROWS, 1) ** self.row_exponent
         row_factor *= max(row_count, _MIN_PAIRWISE_ROWS) / _PAIRWISE_BASE_ROWS if self.is_pairwise else 1
         class_factor = max(class_count / self.classes_per_fit, 1) if class_count > 2 else 1
-        binary_cost = self.fixed + max(self.per_cell * row_factor, self.per_column) * column_factor
+        binary_cost = self.fixed + max(self.per_cell * row_factor * tried_fraction, self.per_column) * width
         return (binary_cost * class_factor + self.per_class_pair * comb(class_count, 2)) / 1e6
 
 
@@ -51,7 +51,7 @@ _COSTS = {
 }
 _COSTS_BY_TASK = {
     ("forest", "classification"): replace(_FOREST_COST, row_exponent=0.4, max_linear_columns=12),
-    ("forest", "survival"): FitCost(25_000, 5.0, max_linear_columns=16),
+    ("forest", "survival"): FitCost(25_000, 5.0, per_column=100, max_linear_columns=16),
 }
 
 

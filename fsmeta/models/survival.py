@@ -13,6 +13,7 @@ from fsmeta.data.survival.parsing import MISSING_TARGET_MESSAGE, is_structured, 
 from fsmeta.data.survival.risk_sets import RiskSets, compute_martingale_residuals
 from fsmeta.exceptions import InputError
 
+MAX_BUNDLED_COLUMNS = 5000  # LightGBM's search for exclusive columns takes quadratic time.
 BAG_FRACTION = 0.632  # The distinct rows of a bootstrap sample.
 TREE_COLUMN_FACTOR = 4  # A tree draws this multiple of a split's columns, since it builds a histogram for each.
 
@@ -64,6 +65,7 @@ class _LightGBMRiskModel(SurvivalMixin, BaseEstimator):
     def _grow_trees(self, X: np.ndarray, settings: dict[str, Any], objective: Any = None, **row_data: Any) -> Self:
         """`row_data` has the arguments of `lightgbm.Dataset` with a value for each row."""
         parameters = self.get_params() | settings | {"num_threads": 1, "verbose": -1}
+        parameters["enable_bundle"] = X.shape[1] <= MAX_BUNDLED_COLUMNS
         parameters |= {"deterministic": True, "force_col_wise": True, "feature_pre_filter": False}
         dataset = lightgbm.Dataset(X, params=parameters, **row_data)
         self.booster_ = lightgbm.Booster(parameters, dataset)
