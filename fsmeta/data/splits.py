@@ -8,7 +8,6 @@ lazy from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from fsmeta.exceptions import InputError
 
-MAX_BLOCK_CLASSES = 40  # For selectors whose work grows with the product of rows and classes.
 _MAX_BALANCED_GROUPS = 200  # StratifiedGroupKFold balances a few groups best, but loops over them in Python.
 
 
@@ -111,9 +110,9 @@ def sample_stratified_indices(strata: np.ndarray, max_rows: int, seed: int, min_
     return np.sort(np.concatenate(drawn))
 
 
-def partition_classes(y: np.ndarray) -> list[np.ndarray]:
-    """Return the row indices of the fewest blocks of at most MAX_BLOCK_CLASSES classes. Classes rotate among them."""
+def partition_classes(y: np.ndarray, max_class_count: int) -> list[np.ndarray]:
+    """Return the row indices of the fewest blocks of at most `max_class_count` classes. Classes rotate among them."""
     codes = np.cumsum(np.bincount(y) > 0) - 1
-    block_count = int(codes[-1]) // MAX_BLOCK_CLASSES + 1
+    block_count = int(codes[-1]) // max_class_count + 1
     blocks = (codes % block_count)[y]
     return [np.flatnonzero(blocks == block) for block in range(block_count)]

@@ -76,11 +76,11 @@ def test_knn_forward_does_not_prefer_nearly_constant_columns(seed):
     assert selectors.make("knn-forward", k=1).fit(X, y).get_support(indices=True).tolist() == [5]
 
 
-@pytest.mark.parametrize("name", ["naive-bayes-forward", "knn-forward", "relieff"])
-def test_blocks_of_classes_cover_every_class(name):
+@pytest.mark.parametrize(("name", "class_count"), [("naive-bayes-forward", 60), ("knn-forward", 60), ("relieff", 102)])
+def test_blocks_of_classes_cover_every_class(name, class_count):
     """Column 1 separates only the even classes, and column 4 only the odd ones, which form the other block."""
-    rng, y = np.random.default_rng(0), np.arange(600) % 60
-    X = rng.normal(size=(600, 8))
+    rng, y = np.random.default_rng(0), np.arange(10 * class_count) % class_count
+    X = rng.normal(size=(len(y), 8))
     for column, remainder in ((1, 0), (4, 1)):
-        X[:, column] = np.where(y % 2 == remainder, y / 15 - 2 + X[:, column] / 10, X[:, column])
+        X[:, column] = np.where(y % 2 == remainder, 4 * y / class_count - 2 + X[:, column] / 10, X[:, column])
     assert sorted(selectors.make(name, k=2, task="classification").fit(X, y).order_[:2]) == [1, 4]

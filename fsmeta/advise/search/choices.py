@@ -77,19 +77,18 @@ def _make_curves(search: SizeSearch, list_rankings: RankingSource) -> list[Curve
 
 
 def _list_sizes(search: SizeSearch) -> list[int]:
-    space = search.problem.space
-    max_size = space.get_search_size(search.train.n_rows)
+    """On a wide table, start where the rows outnumber the columns. Larger fits are slow, and mostly fit noise."""
+    space, train = search.problem.space, search.train
+    max_size = space.get_search_size(train.n_rows)
     sizes = list_halving_sizes(max_size)[0 if space.has_limits else 1 :] if max_size else []
+    if not (train.is_sparse or space.is_sized_by_cost or space.has_limits):
+        sizes = [size for size in sizes if size <= train.n_rows]
     return [*sizes, 0] if len(space.required_columns) else sizes
 
 
 def _halve_size(search: SizeSearch, curve: Curve) -> None:
-    """On a wide table, start where the rows outnumber the columns. Larger fits are slow, and mostly fit noise."""
-    is_sparse, sizes = search.train.is_sparse, _list_sizes(search)
-    if not (is_sparse or search.problem.space.is_sized_by_cost):
-        sizes = [size for size in sizes if size <= search.train.n_rows]
-    for size in sizes:
-        if _exceeds_loss(search, search.score_size(curve, size), STEEP_LOSS) and not is_sparse:
+    for size in _list_sizes(search):
+        if _exceeds_loss(search, search.score_size(curve, size), STEEP_LOSS) and not search.train.is_sparse:
             break  # Among sparse columns, much smaller sizes can recover from the loss that screened noise causes.
 
 

@@ -18,6 +18,7 @@ from fsmeta.selectors.filters.intrinsics import allocate_stack_zeros
 from fsmeta.selectors.filters.neighbors import TILE, ScaledFeatures, compute_difference, find_neighbors, scale_features
 
 DECIMALS = 12  # Weights that differ only by the order of a sum must tie.
+MAX_BLOCK_CLASSES = 100  # Each row keeps neighbors from every class of its block.
 BLOCK_WIDTH = 32  # The number of columns whose sums fit in registers.
 
 
@@ -26,7 +27,7 @@ class ReliefF(Selector):
     """Score columns by how much more they differ between nearest neighbors whose targets differ than between others.
 
     This is ReliefF for classes, and RReliefF with equally weighted neighbors for a numeric target. Given
-    groups, the neighbors of a row come from other groups. Over 40 classes are divided into blocks of at most 40, whose
+    groups, the neighbors of a row come from other groups. Over 100 classes are divided into blocks of at most 100, whose
     weights are averaged.
 
     Parameters
@@ -71,7 +72,8 @@ class ReliefF(Selector):
             strata = sample.task.get_class_strata(sample.y)
             sample = sample.take_rows(_draw_rows(strata, self.max_rows, self.n_neighbors + 1, seed))
         find_pairs = _find_class_pairs if sample.task.has_classes else _find_regression_pairs
-        blocks, weights = partition_classes(sample.task.get_class_strata(sample.y)), np.zeros(sample.width)
+        blocks = partition_classes(sample.task.get_class_strata(sample.y), MAX_BLOCK_CLASSES)
+        weights = np.zeros(sample.width)
         for block in [sample] if len(blocks) == 1 else map(sample.take_rows, blocks):
             scaled = scale_features(np.ascontiguousarray(block.columns.values.T), block.columns.n_levels)
             groups = block.rows.groups if has_groups else None

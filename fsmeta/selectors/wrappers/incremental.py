@@ -12,6 +12,7 @@ from fsmeta.selectors.base import Ranking, Selector
 from fsmeta.selectors.matrices import compute_frequency_weights, compute_weighted_matrix, standardize_values
 
 BATCH_CELLS = 1 << 16  # Candidates are scored a few at a time, so that their supports stay in the cache.
+MAX_BLOCK_CLASSES = 40  # The work of a search grows with the product of its rows and classes.
 MIN_ROW_WEIGHT = 1e-6
 N_COMPARISONS = 12  # Rows of other classes compared with each row; approximates the all-pairs AUC closely.
 SMOOTHING = 0.2  # Scale of the soft sign function, as a fraction of the mean absolute deviation of the margins.
@@ -49,7 +50,7 @@ class IncrementalForwardSelector(Selector):
     def _run_search(cls, training_set: TrainingSet, seed: int, step_count: int) -> np.ndarray:
         groups = training_set.groups if cls.uses_groups else None  # Inferring them takes a pass over the table.
         indices = _sample_rows(training_set, cls.max_rows, seed)
-        blocks = partition_classes(training_set.task.get_class_strata(training_set.y[indices]))
+        blocks = partition_classes(training_set.task.get_class_strata(training_set.y[indices]), MAX_BLOCK_CLASSES)
         samples = [SearchRows.from_training_set(training_set, groups, indices[block]) for block in blocks]
         searches, columns = list(map(cls.search_class, samples)), np.arange(training_set.width)
 
