@@ -27,8 +27,8 @@ class ReliefF(Selector):
     """Score columns by how much more they differ between nearest neighbors whose targets differ than between others.
 
     This is ReliefF for classes, and RReliefF with equally weighted neighbors for a numeric target. Given
-    groups, the neighbors of a row come from other groups. Over 100 classes are divided into blocks of at most 100, whose
-    weights are averaged.
+    groups, the neighbors of a row come from other groups. Over 100 classes are divided into blocks of at most 100,
+    whose weights are averaged.
 
     Parameters
     ----------
