@@ -1,6 +1,7 @@
 """The score that the meta-model forecasts: AUC for classification, and R² with a floor for regression."""
 
 from collections.abc import Callable
+from functools import cache
 from statistics import fmean
 from typing import Any
 
@@ -13,35 +14,45 @@ from fsmeta.evaluation.fold import Fold
 from fsmeta.metrics.classification import compute_auc
 
 MIN_SCORE = -1.0  # R² is unbounded below, so one extrapolated row could otherwise outweigh every other fold.
-MAX_SCORED_CLASSES = 40  # Of a landmarker's mean AUC. Boosting and neighbor votes take time for each class.
+MAX_SCORED_CLASSES = 40  # Of a landmarker's mean AUC. Neighbor votes take time for each class.
 
 
 def clip_scores(scores: Any) -> Any:
     return np.maximum(scores, MIN_SCORE)
 
 
-def take_scored_classes(train: TrainingSet, by_class: np.ndarray) -> np.ndarray:
+def take_scored_classes(train: TrainingSet, by_class: np.ndarray, max_count: int = MAX_SCORED_CLASSES) -> np.ndarray:
     """Return the entries along the first axis that belong to the largest classes, unless it is short enough."""
-    if len(by_class) <= MAX_SCORED_CLASSES:
+    if len(by_class) <= max_count:
         return by_class
-    return by_class[train.get_or_compute(_find_largest_classes)]
+    return by_class[train.get_or_compute(_find_largest_classes, max_count)]
 
 
-def _find_largest_classes(train: TrainingSet) -> np.ndarray:
+def _find_largest_classes(train: TrainingSet, count: int) -> np.ndarray:
     tie_breaks = np.random.default_rng(0).permutation(train.n_classes)
-    return np.sort(np.lexsort((tie_breaks, -np.bincount(train.y)))[:MAX_SCORED_CLASSES])
+    return np.sort(np.lexsort((tie_breaks, -np.bincount(train.y)))[:count])
 
 
 def make_landmarker_scorer(fold: Fold) -> Callable[[np.ndarray], float] | None:
     """Return a function that scores a landmarker's output on the weighted test rows, or None if that is undefined."""
-    y, weights = fold.test_y, fold.test_rows.sample_weight
-    if fold.train.task.has_classes:
-        y = map_class_codes(take_scored_classes(fold.train, fold.train.classes), y)
-    weighted_y = y if weights is None else y[weights > 0]
-    if fold.train.has_constant_target or len(np.unique(weighted_y)) < 2:
-        return None
-    score_output = _SCORES[fold.train.task.default_metric].make_scorer(y, weights)
-    return lambda output: score_output(take_scored_classes(fold.train, output.T).T)
+    train, weights = fold.train, fold.test_rows.sample_weight
+
+    def encode_target(class_count: int) -> np.ndarray:
+        if not train.task.has_classes:
+            return fold.test_y
+        return map_class_codes(take_scored_classes(train, train.classes, class_count), fold.test_y)
+
+    @cache
+    def get_scorer(class_count: int) -> Callable[[np.ndarray], float]:
+        return _SCORES[train.task.default_metric].make_scorer(encode_target(class_count), weights)
+
+    def score_output(output: np.ndarray) -> float:
+        scored = take_scored_classes(train, output.T).T
+        return get_scorer(scored.shape[-1])(scored)
+
+    y = encode_target(MAX_SCORED_CLASSES)
+    is_defined = not train.has_constant_target and len(np.unique(y if weights is None else y[weights > 0])) > 1
+    return score_output if is_defined else None
 
 
 def compute_null_deviation(rows: RowData, task: Task) -> float:

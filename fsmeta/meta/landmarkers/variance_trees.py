@@ -21,6 +21,7 @@ from fsmeta.meta.scores import take_scored_classes
 MAX_DEPTH = 40
 # Six steps of 0.4 shrink a residual as much as the 30 steps of 0.1 of the registry's LightGBM model.
 BOOSTING_ROUNDS, LEARNING_RATE, BOOSTING_LEAF_SIZE, BOOSTING_DEPTH = 6, 0.4, 20, 6
+MAX_BOOSTED_CLASSES = 12  # Each takes its own sequence of trees.
 
 
 class VarianceTreeLandmarker(PresortedLandmarker):
@@ -60,7 +61,7 @@ class BoostingLandmarker(VarianceTreeLandmarker):
 def _build_targets(training_set: TrainingSet) -> np.ndarray:
     """Return the target or the class indicators, of shape (outputs, rows). Two classes need one indicator."""
     targets = training_set.task.make_target_matrix(training_set.y, training_set.n_classes, is_minimal=True)
-    return np.ascontiguousarray(take_scored_classes(training_set, targets))
+    return np.ascontiguousarray(take_scored_classes(training_set, targets, MAX_BOOSTED_CLASSES))
 
 
 def _score_root_splits(training_set: TrainingSet) -> np.ndarray:
