@@ -45,11 +45,12 @@ def compile_kernels() -> None:
 
 
 def _make_synthetic_set(task: str, *, is_mixed: bool = False, is_weighted: bool = False) -> TrainingSet:
-    """With `is_mixed`, the table has a nominal column and a missing value, and is too wide for the tree landmarkers."""
+    """With `is_mixed`, the table has a nominal column, a missing value and an outlier, and is too wide for trees."""
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, MAX_COLUMNS + 1 if is_mixed else 6))).add_prefix("x")
     y = 1.0 * (X["x0"] + X["x1"] > 0).to_numpy()
     if is_mixed:
         X["x0"], X.loc[0, "x1"] = pd.cut(X["x0"], 3, labels=list("abc"), ordered=False), np.nan
+        X.loc[0, "x2"] = 1000
     return make_training_set(X, y, task=task, sample_weight=np.linspace(1, 2, len(y)) if is_weighted else None)
 
 
