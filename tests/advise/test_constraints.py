@@ -88,8 +88,7 @@ def test_constraints_hold_in_the_advice_the_folds_and_the_pipeline(constraints, 
 
 @pytest.mark.parametrize("model", ["logistic", "lightgbm"])
 def test_substitute_for_a_required_column_is_dropped(model):
-    options = {"goal": "compact", "tolerance": 0.02, "require": ["birth"], "measure": False}
-    recommendation = recommend(*make_table(0, 1500), model, **options)
+    recommendation = recommend(*make_table(0, 1500), model, goal="compact", tolerance=0.02, require=["birth"], cv=3)
     reasons = recommendation.explain_columns()
     assert reasons.loc[["birth", "age"], "status"].tolist() == ["kept", "redundant"]
     assert "birth" in reasons.loc["age", "reason"]
